@@ -17,7 +17,7 @@ from typer.core import TyperGroup
 from hindcast.cli import commands
 from hindcast.cli.output import warn
 from hindcast.core.errors import HindcastError, InputError
-from hindcast.store.location import display
+from hindcast.store.log.location import display
 
 _URL = re.compile(r"\w+://.*", re.DOTALL)
 BROKEN_PIPE_STATUS = 141  # what a shell reports for SIGPIPE; 1 would read as a finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hindcast.core.text.wording import printable
-from hindcast.store.progress import Progress, silent
+from hindcast.store.execution.progress import Progress, silent
 
 
 @contextmanager

@@ -85,6 +85,6 @@ class History:
 
     def _forget_step(self) -> None:
         self.touched.clear()
-        docket, totals = self.checker.docket, self.checker.totals
-        if docket.changed or totals.moved:
-            docket.changed, totals.moved = [], []
+        tracker, totals = self.checker.tracker, self.checker.totals
+        if tracker.changed or totals.moved:
+            tracker.changed, totals.moved = [], []

@@ -98,14 +98,14 @@ def encode(state: State, checker: Checker) -> bytes:
     def by_name(parts: Mapping[Book, Iterable[Part]]) -> BookParts:
         return [(book.partition, book.key, list(its)) for book, its in parts.items()]
 
-    docket = checker.docket
+    tracker = checker.tracker
     saved = Saved(
         units=list(state.units.shifts),
         state=_save(State, [state]),
         partitions=[_save_partition(partition) for partition in state.partitions.values()],
-        violations=docket.violations,
-        open=[(subject, violation.id) for subject, violation in docket.open.items()],
-        unsettled=list(docket.unsettled.items()),
+        violations=tracker.violations,
+        open=[(subject, violation.id) for subject, violation in tracker.open.items()],
+        unsettled=list(tracker.unsettled.items()),
         settling=by_name(checker.totals.settling),
         filed=by_name(checker.totals.filed),
         waiting=checker.liveness.save(),
@@ -159,10 +159,10 @@ def restore_checker(saved: Saved, state: State, checker: Checker) -> None:
     def by_book(parts: BookParts) -> dict[Book, list[Part]]:
         return {state.partitions[partition].book(*key): its for partition, key, its in parts}
 
-    docket = checker.docket
-    docket.violations = saved.violations
-    docket.open = {subject: saved.violations[number - 1] for subject, number in saved.open}
-    docket.unsettled = dict(saved.unsettled)
+    tracker = checker.tracker
+    tracker.violations = saved.violations
+    tracker.open = {subject: saved.violations[number - 1] for subject, number in saved.open}
+    tracker.unsettled = dict(saved.unsettled)
     checker.totals.settling = by_book(saved.settling)
     checker.totals.filed = {book: Filed(parts) for book, parts in by_book(saved.filed).items()}
     checker.liveness.restore(saved.waiting)

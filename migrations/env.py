@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import Connection, create_engine
 
-from hindcast.store.schema import metadata
+from hindcast.store.log.schema import metadata
 
 
 def run(connection: Connection) -> None:

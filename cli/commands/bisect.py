@@ -42,8 +42,8 @@ def command(
       hindcast bisect incident.db --sql "select 1 from apps where state = 'Failed'"
     """
     from hindcast.cli.display.findings import show_blame, show_search
-    from hindcast.store.jobs.bisect import bisect
-    from hindcast.store.location import display
+    from hindcast.store.api.bisect import bisect
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = bisect(

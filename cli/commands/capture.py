@@ -39,8 +39,8 @@ def command(
         # A handler runs on the main thread, which may be holding the event's lock.
         signal.signal(number, lambda *_: Thread(target=stop.set).start())
 
-    from hindcast.store.jobs.capture import capture
-    from hindcast.store.location import display
+    from hindcast.store.api.capture import capture
+    from hindcast.store.log.location import display
 
     def tell(violation: "Violation") -> None:
         line = f"event {violation.idx}, {violation.invariant}: {violation.message}"

@@ -21,8 +21,8 @@ def command(
       hindcast compare before.db after.db
     """
     from hindcast.cli.display.divergence import show_divergence, show_violations
-    from hindcast.store.jobs.compare import compare
-    from hindcast.store.location import display
+    from hindcast.store.api.compare import compare
+    from hindcast.store.log.location import display
 
     result, names = compare(log, other), (display(log), display(other))
     if as_json:

@@ -26,8 +26,8 @@ def check(
       kubectl -n yunikorn get configmap -o yaml | hindcast config check -
     """
     from hindcast.core.config.quantities import format_quantities
+    from hindcast.store.api.check_config import check_config
     from hindcast.store.files.reading import display_name
-    from hindcast.store.jobs.check_config import check_config
 
     result, name = check_config(file), display_name(file)
     for label, problems in (("warning", result.warnings), ("error", result.errors)):

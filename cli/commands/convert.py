@@ -28,8 +28,8 @@ def command(
       hindcast convert openb_node_list_gpu_node.csv openb_pod_list_default.csv --nodes 20 --out gpu.jsonl
       hindcast convert sls-nodes.json sls-jobs.json --out yarn.jsonl
     """
+    from hindcast.store.api.convert import convert
     from hindcast.store.files.outputs import STDOUT
-    from hindcast.store.jobs.convert import convert
 
     if as_json and out == STDOUT:
         raise typer.BadParameter("--json and --out - would both print to standard output")

@@ -23,8 +23,8 @@ def command(
       hindcast copy incident.db 'postgresql://ops@db/logs?schema=incident'
       hindcast copy incident.db shareable.db --redact
     """
-    from hindcast.store.jobs.copy import copy
-    from hindcast.store.location import display
+    from hindcast.store.api.copy import copy
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = copy(log, target, redact=redact, progress=progress)

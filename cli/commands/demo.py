@@ -14,7 +14,7 @@ def command(as_json: JsonOption = False) -> None:
     """
     from hindcast.cli.commands.import_ import show_import
     from hindcast.cli.display.findings import show_blame
-    from hindcast.store.jobs.demo import demo
+    from hindcast.store.api.demo import demo
 
     with progress_bar() as progress:
         result = demo(progress=progress)

@@ -24,8 +24,8 @@ def command(
       hindcast diagnose incident.db
     """
     from hindcast.cli.display.reproduction import show_diagnosis
-    from hindcast.store.jobs.diagnose import diagnose
-    from hindcast.store.location import display
+    from hindcast.store.api.diagnose import diagnose
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = diagnose(log, thorough=thorough, progress=progress)

@@ -26,7 +26,7 @@ def command(
     Example:
       hindcast diff incident.db 4210 4211
     """
-    from hindcast.store.jobs.diff import diff
+    from hindcast.store.api.diff import diff
 
     result = diff(log, start, to)
     if as_json:

@@ -28,7 +28,7 @@ def command(
       hindcast events incident.db --node worker-7 --from 4200 --to 4300
     """
     from hindcast.core.forensics.narration import narrate
-    from hindcast.store.jobs.events import events
+    from hindcast.store.api.events import events
 
     rows = events(log, start=start, to=to, app=app, node=node, key=key)
     if as_json:

@@ -32,8 +32,8 @@ def command(
       hindcast explain incident.db etl/spark-driver-7 --at 2026-03-01T09:30:00Z
     """
     from hindcast.cli.display.explanation import show_explained
-    from hindcast.store.jobs.explain import explain
-    from hindcast.store.location import display
+    from hindcast.store.api.explain import explain
+    from hindcast.store.log.location import display
 
     result = explain(log, name, at=at, kind=kind, partition=partition)
     if as_json:

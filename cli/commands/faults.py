@@ -15,7 +15,7 @@ def command(as_json: JsonOption = False) -> None:
     Example:
       hindcast faults --json
     """
-    from hindcast.store.jobs.faults import faults
+    from hindcast.store.api.faults import faults
 
     if as_json:
         return print_json(faults())

@@ -8,7 +8,7 @@ from hindcast.cli.output import print_columns, print_json, say, warn
 from hindcast.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from hindcast.store.jobs.import_ import Imported
+    from hindcast.store.api.import_ import Imported
 
 _FILES = (
     "Console logs, events, state dumps, pod lists or YARN logs; a folder of them; or - for standard input."
@@ -37,8 +37,8 @@ def command(
       hindcast import scheduler.log statedump.json --log incident.db
       kubectl -n yunikorn logs deploy/yunikorn-scheduler | hindcast import - --log incident.db
     """
-    from hindcast.store.jobs.import_ import import_files
-    from hindcast.store.location import display
+    from hindcast.store.api.import_ import import_files
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = import_files(

@@ -13,7 +13,7 @@ def command(log: LogArgument, as_json: JsonOption = False) -> None:
     Example:
       hindcast rebuild incident.db
     """
-    from hindcast.store.jobs.rebuild import rebuild
+    from hindcast.store.api.rebuild import rebuild
 
     with progress_bar() as progress:
         result = rebuild(log, progress=progress)

@@ -34,13 +34,13 @@ def command(
       hindcast replay incident.db --to 2026-12-25T10:41:00Z
       hindcast replay race.db --rerun --no-faults
     """
-    from hindcast.store.location import display
+    from hindcast.store.log.location import display
 
     if fault and no_faults:
         raise InputError("--fault and --no-faults contradict each other")
     if not decide_again:
         from hindcast.cli.display.findings import show_replay
-        from hindcast.store.jobs.replay import replay
+        from hindcast.store.api.replay import replay
 
         if fault or no_faults or config or out:
             raise InputError("--fault, --no-faults, --config and --out need --rerun")
@@ -55,7 +55,7 @@ def command(
         show_divergence,
         show_violations,
     )
-    from hindcast.store.jobs.rerun import rerun
+    from hindcast.store.api.rerun import rerun
 
     with progress_bar() as progress:
         faults = () if no_faults else fault or None

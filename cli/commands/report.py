@@ -22,7 +22,7 @@ def command(
     Example:
       hindcast report incident.db --out incident.html
     """
-    from hindcast.store.jobs.report import report
+    from hindcast.store.api.report import report
 
     with progress_bar() as progress:
         result = report(log, out, progress=progress)

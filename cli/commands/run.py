@@ -28,8 +28,8 @@ def command(
       hindcast run race.jsonl --log race.db --fault YUNIKORN-3481
     """
     from hindcast.core.text.shell import command_line
-    from hindcast.store.jobs.run import run
-    from hindcast.store.location import display
+    from hindcast.store.api.run import run
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = run(scenario, log, config=config, faults=fault or None, append=append, progress=progress)

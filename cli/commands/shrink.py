@@ -28,8 +28,8 @@ def command(
       hindcast shrink incident.db --invariant stuck --out-log evidence.db
     """
     from hindcast.cli.display.reproduction import show_shrunk
-    from hindcast.store.jobs.shrink import shrink
-    from hindcast.store.location import display
+    from hindcast.store.api.shrink import shrink
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = shrink(log, out=out, out_log=out_log, invariant=invariant, progress=progress)

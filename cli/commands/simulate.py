@@ -10,7 +10,7 @@ from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 
 if TYPE_CHECKING:
-    from hindcast.store.jobs.simulate import Simulated
+    from hindcast.store.api.simulate import Simulated
 
 
 def command(
@@ -34,7 +34,7 @@ def command(
       hindcast simulate --seeds 500
       hindcast simulate --seeds 500 --fault YUNIKORN-3481 --out race.jsonl
     """
-    from hindcast.store.jobs.simulate import simulate
+    from hindcast.store.api.simulate import simulate
 
     with progress_bar() as progress:
         result = simulate(
@@ -54,7 +54,7 @@ def command(
 
 
 def _show(result: "Simulated", out: Path | None) -> None:
-    from hindcast.core.scenario.writer import request_line
+    from hindcast.core.workloads.scenario.writer import request_line
 
     failed = sum(len(finding.seeds) for finding in result.findings)
     verdict = (

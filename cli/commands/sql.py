@@ -22,7 +22,7 @@ def command(
     Example:
       hindcast sql incident.db "select * from books where recorded <> recounted" --at 4211
     """
-    from hindcast.store.jobs.sql import sql
+    from hindcast.store.api.sql import sql
 
     if as_csv and as_json:
         raise InputError("--csv and --json cannot be combined; choose one.")

@@ -10,7 +10,7 @@ def command(log: LogArgument, as_json: JsonOption = False) -> None:
     Example:
       hindcast upgrade last-year.db
     """
-    from hindcast.store.jobs.upgrade import upgrade
+    from hindcast.store.api.upgrade import upgrade
 
     with progress_bar() as progress:
         result = upgrade(log, progress=progress)

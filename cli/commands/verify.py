@@ -13,7 +13,7 @@ def command(log: LogArgument, as_json: JsonOption = False) -> None:
     Example:
       hindcast verify incident.db
     """
-    from hindcast.store.jobs.verify import verify
+    from hindcast.store.api.verify import verify
 
     with progress_bar() as progress:
         result = verify(log, progress=progress)

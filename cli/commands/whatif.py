@@ -30,7 +30,7 @@ def command(
       hindcast whatif tuesday.db --config more-etl.yaml fair.yaml --from 2026-12-22T09:00:00Z
     """
     from hindcast.cli.display.forecast import show_forecast
-    from hindcast.store.jobs.whatif import whatif
+    from hindcast.store.api.whatif import whatif
 
     with progress_bar() as progress:
         files = [*configs, *(more_configs or ())]

@@ -6,7 +6,7 @@ from hindcast.cli.output import print_columns, say
 from hindcast.core.text.wording import plural
 
 if TYPE_CHECKING:
-    from hindcast.store.coverage import Recorded
+    from hindcast.store.sources.importing import Recorded
 
 _GAPS_SHOWN = 20
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from hindcast.cli.display.findings import show_findings
 from hindcast.cli.output import heading, print_columns, say
-from hindcast.core.forensics.derivation.agreement import Agreement
 from hindcast.core.forensics.findings import findings
 from hindcast.core.forensics.narration import narrate
 from hindcast.core.invariants.violations import Violation
+from hindcast.core.replay.derivation.agreement import Agreement
 from hindcast.core.text.times import iso_time_ns
 from hindcast.core.text.wording import plural
 from hindcast.store.forensics.divergence import Decided, Divergence

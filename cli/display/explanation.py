@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from hindcast.cli.output import heading, print_columns, say
-from hindcast.core.forensics.explain.answers import Chapter, Explanation, Reason, Spell, Wait
+from hindcast.core.explain.answers import Chapter, Explanation, Reason, Spell, Wait
 from hindcast.core.forensics.findings import findings
 from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.invariants.violations import Violation
@@ -15,7 +15,7 @@ from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.times import iso_time_ns
 from hindcast.core.text.wording import duration, plural, printable, quantities
-from hindcast.store.jobs.explain import Explained
+from hindcast.store.api.explain import Explained
 
 _VIRTUAL_CLOCK_NS = 10**8 * SECOND_NS  # a scenario's clock starts at 0, and no real log is from before 1973
 _WIDEST = 110

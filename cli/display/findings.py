@@ -18,10 +18,10 @@ from hindcast.core.forensics.narration import abbreviate, narrate
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import duration, plural
+from hindcast.store.api.bisect import Bisected
+from hindcast.store.api.replay import Replayed
 from hindcast.store.forensics.casefile import Case, next_steps
-from hindcast.store.jobs.bisect import Bisected
-from hindcast.store.jobs.replay import Replayed
-from hindcast.store.log import EventRow
+from hindcast.store.log.reader import EventRow
 
 _MOST_LISTED = 20
 _MOST_GAPS = 3

@@ -7,7 +7,7 @@ from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import to_ns
 from hindcast.core.text.wording import duration, plural
 from hindcast.core.whatif.measures import Fidelity, Figures, Run
-from hindcast.store.jobs.whatif import Forecast
+from hindcast.store.api.whatif import Forecast
 
 _MOST_RESOURCES = 3
 

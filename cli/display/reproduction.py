@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from hindcast.cli.display.divergence import show_assumptions
 from hindcast.cli.output import heading, print_columns, say
 from hindcast.core.forensics.narration import abbreviate, narrate
-from hindcast.core.scenario.writer import request_line
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
+from hindcast.core.workloads.scenario.writer import request_line
+from hindcast.store.api.diagnose import Diagnosed
+from hindcast.store.api.shrink import Shrunk
 from hindcast.store.forensics.diagnosis import Match, Unknown
-from hindcast.store.jobs.diagnose import Diagnosed
-from hindcast.store.jobs.shrink import Shrunk
-from hindcast.store.log import EventRow
+from hindcast.store.log.reader import EventRow
 
 _MOST_LISTED = 20
 _MOST_UNKNOWN = 5

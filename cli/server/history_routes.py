@@ -13,8 +13,8 @@ from hindcast.cli.server.followers import Stream
 from hindcast.cli.server.replies import json_reply, position, read_body, service_of, whole_number
 from hindcast.core.config import check_config
 from hindcast.core.errors import InputError
-from hindcast.core.rest.fields import present
-from hindcast.store.service.journal import Sample
+from hindcast.core.yunikorn.rest.fields import present
+from hindcast.store.service.yunikorn_events import Sample
 
 MAX_BATCH_RECORDS = 10_000
 

@@ -16,7 +16,7 @@ from hindcast.cli.server.replies import position, reply
 from hindcast.core.errors import LogError
 from hindcast.core.invariants.violations import INVARIANTS, Violation
 from hindcast.core.model.state import State
-from hindcast.core.rest.queues import maximum
+from hindcast.core.yunikorn.rest.queues import maximum
 from hindcast.store.service.service import Service
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

@@ -10,8 +10,8 @@ from starlette.responses import Response
 
 from hindcast.core.errors import HindcastError, InputError, LogError
 from hindcast.core.text.input_limits import MIB
-from hindcast.store.database.text import storable
-from hindcast.store.service.live import Busy, KeyReused
+from hindcast.store.log.database.text import storable
+from hindcast.store.service.durable_scheduler import Busy, KeyReused
 from hindcast.store.service.service import Service
 
 MAX_BODY_BYTES = 8 * MIB

@@ -14,10 +14,10 @@ from hindcast.cli.server.replies import JSON, json_reply, position, reply, servi
 from hindcast.core.errors import InputError
 from hindcast.core.model.events.base import AppState
 from hindcast.core.model.state import FINISHED, App, Partition, Queue
-from hindcast.core.rest import apps, cluster, config, health, nodes, queues, usage
-from hindcast.core.rest.fields import Json
-from hindcast.store.log import Log
-from hindcast.store.service.moments import Moment
+from hindcast.core.yunikorn.rest import apps, cluster, config, health, nodes, queues, usage
+from hindcast.core.yunikorn.rest.fields import Json
+from hindcast.store.log.reader import Log
+from hindcast.store.service.state_cache import Moment
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from hindcast.core.errors import InputError
 from hindcast.core.faults.fault import Fault
-from hindcast.core.importers.sightings import YARN_SOURCE
+from hindcast.core.model.events.observations import YARN_SOURCE
 from hindcast.core.text.suggest import did_you_mean
 
 

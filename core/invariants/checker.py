@@ -8,7 +8,7 @@ from hindcast.core.invariants import applications, commits, evidence, references
 from hindcast.core.invariants.liveness import Liveness
 from hindcast.core.invariants.recount import Recount
 from hindcast.core.invariants.totals import Totals
-from hindcast.core.invariants.violations import Docket, Violation
+from hindcast.core.invariants.violations import Violation, ViolationTracker
 from hindcast.core.model.books import Book
 from hindcast.core.model.events import Event, subjects, type_of
 from hindcast.core.model.events.decisions import Allocated, AppStateChanged, CommitFailed, Started
@@ -20,10 +20,10 @@ from hindcast.core.model.state import App, State
 class Checker:
     def __init__(self, state: State) -> None:
         self._state = state
-        self.docket = Docket(state)
-        self.totals = Totals(self.docket)
+        self.tracker = ViolationTracker(state)
+        self.totals = Totals(self.tracker)
         self._recount = Recount(state)
-        self.liveness = Liveness(self.docket)
+        self.liveness = Liveness(self.tracker)
         self._turned_running: list[App] = []
         # Events that are judged against the state before them, or that change how others are judged.
         self.previews: dict[type[Event], Callable[[Any], None]] = {
@@ -32,19 +32,19 @@ class Checker:
             CommitFailed: self._before_failed_commit,
             Covered: self._before_coverage,
             Gap: self._before_gap,
-            PodDisputed: lambda event: evidence.file_dispute(self.docket, event),
+            PodDisputed: lambda event: evidence.file_dispute(self.tracker, event),
             Started: self._before_start,
         }
 
     @property
     def violations(self) -> list[Violation]:
         """All that were established, open or healed, in order of detection."""
-        return self.docket.violations
+        return self.tracker.violations
 
     @property
     def changed(self) -> list[Violation]:
         """Those that the current step filed, healed or judged anew."""
-        return self.docket.changed
+        return self.tracker.changed
 
     @property
     def drifted(self) -> list[Book]:
@@ -53,37 +53,37 @@ class Checker:
 
     def provisional(self) -> list[Violation]:
         """Differences that are still settling, as they would be reported if the log ended here."""
-        drafts = sorted(self.docket.provisional() + self.totals.provisional(), key=lambda draft: draft.idx)
+        drafts = sorted(self.tracker.provisional() + self.totals.provisional(), key=lambda draft: draft.idx)
         for number, draft in enumerate(drafts, len(self.violations) + 1):
             draft.id, draft.certainty, draft.detected_idx = number, "suspected", self._state.idx
         return drafts
 
     def check(self, touched: Touched) -> None:
-        docket, totals, state = self.docket, self.totals, self._state
+        tracker, totals, state = self.tracker, self.totals, self._state
         if type(cause := touched.cause) is Rested:
             self.liveness.judge_at_rest()
         elif cause is not None:
-            docket.observing = type(cause) is Observed and not cause.momentary
+            tracker.observing = type(cause) is Observed and not cause.momentary
             self._recount.update(touched)
             totals.check(touched)
             self._check_objects(touched)
-            docket.observing = False
+            tracker.observing = False
             if not state.imported:
                 self.liveness.follow(touched)
         if totals.settling:
             totals.settle()
-        if docket.unsettled:
-            docket.settle()
+        if tracker.unsettled:
+            tracker.settle()
 
     def _check_objects(self, touched: Touched) -> None:
-        docket, state, idx = self.docket, self._state, touched.cause_idx
-        troubled = bool(docket.open or docket.unsettled)  # if not, a passing check has nothing to heal
+        tracker, state, idx = self.tracker, self._state, touched.cause_idx
+        troubled = bool(tracker.open or tracker.unsettled)  # if not, a passing check has nothing to heal
         for book, key in touched.entries:
             if book.scope == "node" and (troubled or key in book.entries):
                 partition = state.partitions.get(book.partition)
                 draft = references.check_listing(partition, book, key) if partition else None
                 if troubled or draft:
-                    docket.update(("orphan", book.partition, book.name, key), draft, idx)
+                    tracker.update(("orphan", book.partition, book.name, key), draft, idx)
         apps, previous = [*touched.apps], None
         for pod in touched.pods:
             if pod is previous:
@@ -95,20 +95,20 @@ class Checker:
                 continue
             draft = references.check_allocation(pod)
             if troubled or draft:
-                docket.update(("unlisted", app.partition.name, pod.spec.key, ""), draft, idx)
+                tracker.update(("unlisted", app.partition.name, pod.spec.key, ""), draft, idx)
             if not state.imported and (troubled or pod.phase == "replacing"):
                 draft = applications.check_swap_can_finish(pod)
-                docket.update(("swap", app.partition.name, pod.spec.key, ""), draft, idx)
+                tracker.update(("swap", app.partition.name, pod.spec.key, ""), draft, idx)
             if pod.gone and troubled:
-                docket.update(("pods", app.partition.name, pod.spec.key, ""), None, idx)
+                tracker.update(("pods", app.partition.name, pod.spec.key, ""), None, idx)
         if apps:
             self._check_apps(apps, idx)
         for node in touched.nodes:
             if node.gone and troubled:
-                docket.update(("commit", node.partition.name, node.id, ""), None, idx)
+                tracker.update(("commit", node.partition.name, node.id, ""), None, idx)
         if troubled and type(touched.cause) is not CommitFailed:
             for name in state.partitions:
-                docket.update(("commit", name, "", ""), None, idx)
+                tracker.update(("commit", name, "", ""), None, idx)
         for misfit in touched.misfits:
             app_id, node_id, alloc_key = subjects(misfit.event)
             violation = Violation(
@@ -121,22 +121,22 @@ class Checker:
                 node_id=node_id,
                 alloc_key=alloc_key,
             )
-            docket.file(violation, certain=state.unbroken or not state.imported)
+            tracker.file(violation, certain=state.unbroken or not state.imported)
 
     def _check_apps(self, apps: list[App], idx: int) -> None:
-        docket, state = self.docket, self._state
+        tracker, state = self.tracker, self._state
         for app in dict.fromkeys(apps):
-            if app.state in applications.JUDGED_STATES or docket.open or docket.unsettled:
+            if app.state in applications.JUDGED_STATES or tracker.open or tracker.unsettled:
                 name = app.partition.name
-                docket.update(("holdings", name, app.id, ""), applications.check_holdings(state, app), idx)
+                tracker.update(("holdings", name, app.id, ""), applications.check_holdings(state, app), idx)
                 if not state.imported:
-                    docket.update(("stuck", name, app.id, ""), applications.check_can_go_on(app), idx)
+                    tracker.update(("stuck", name, app.id, ""), applications.check_can_go_on(app), idx)
                 if app.gone or app.state != "Running":
-                    docket.update(("gang", name, app.id, ""), None, idx)
+                    tracker.update(("gang", name, app.id, ""), None, idx)
         while self._turned_running:
             app = self._turned_running.pop()
             if app.state == "Running" and (draft := applications.check_gang_is_full(app)):
-                docket.update(("gang", app.partition.name, app.id, ""), draft, idx)
+                tracker.update(("gang", app.partition.name, app.id, ""), draft, idx)
 
     def _before_placement(self, event: Allocated) -> None:
         state = self._state
@@ -144,7 +144,7 @@ class Checker:
             partition = state.partitions.get(event.partition)
             if partition and (violation := commits.check_placement(partition, event)):
                 violation.idx = state.idx
-                self.docket.file(violation)
+                self.tracker.file(violation)
 
     def _before_state_change(self, event: AppStateChanged) -> None:
         if event.state == "Running" and not self._state.imported:
@@ -159,26 +159,26 @@ class Checker:
             # It heals with the removal, or else with whatever happens next.
             removing = draft.node_id if draft.idx else None
             subject = ("commit", partition.name, removing or "", "")
-            if subject not in self.docket.open:
+            if subject not in self.tracker.open:
                 draft.idx = draft.idx or self._state.idx
-                self.docket.open[subject] = self.docket.file(draft)
+                self.tracker.open[subject] = self.tracker.file(draft)
 
     def _doubt(self, affected: Callable[[str | None], bool]) -> None:
-        self.docket.doubt(affected)
+        self.tracker.doubt(affected)
         self.totals.doubt(affected)
 
     def _before_coverage(self, event: Covered) -> None:
-        self.liveness = Liveness(self.docket)  # no source gives what it would need
+        self.liveness = Liveness(self.tracker)  # no source gives what it would need
         dropped = self._state.covered - set(event.books)
         self._doubt(lambda kind: kind in dropped or not event.books)
 
     def _before_gap(self, event: Gap) -> None:
         self._doubt(lambda kind: True)
         if event.forget:  # we lose sight of what is open, which does not heal it
-            self.docket.open.clear()
+            self.tracker.open.clear()
             self.totals.filed.clear()
             self._recount.forget_partitions()
 
     def _before_start(self, event: Started) -> None:
         self._before_gap(Gap("restart", forget=True))
-        self.docket.heal_by_restart()
+        self.tracker.heal_by_restart()

@@ -1,9 +1,9 @@
 """`commit`: a placement is valid when it is committed, and none fails on half-applied state."""
 
 from hindcast.core.invariants.violations import Violation
-from hindcast.core.limits import blocker, recounted
 from hindcast.core.model.events.decisions import Allocated, CommitFailed
 from hindcast.core.model.state import Partition, Pod
+from hindcast.core.rules.limits import blocker, recounted
 
 
 def check_placement(partition: Partition, event: Allocated) -> Violation | None:

@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hindcast.core import limits
 from hindcast.core.fold import Touched
-from hindcast.core.invariants.violations import Docket, Invariant, Violation
-from hindcast.core.limits import recounted
+from hindcast.core.invariants.violations import Invariant, Violation, ViolationTracker
 from hindcast.core.model.books import Book, BookKey
 from hindcast.core.model.events.decisions import Allocated, Configured
 from hindcast.core.model.state import Node, Partition, Pod
+from hindcast.core.rules import limits
+from hindcast.core.rules.limits import recounted
 
 Token = Book | Partition  # a partition stands for any of its nodes
 # Partition, the books watched, whether nodes are, the step that last stirred it, and its asks.
@@ -35,8 +35,8 @@ class Group:
 
 
 class Liveness:
-    def __init__(self, docket: Docket) -> None:
-        self._docket, self._state = docket, docket.state
+    def __init__(self, tracker: ViolationTracker) -> None:
+        self._tracker, self._state = tracker, tracker.state
         self._due: dict[Pod, int] = {}  # to be judged at the next rest, with the event to blame
         self._groups: dict[Hashable, Group] = {}
         self._group_of: dict[Pod, Group] = {}
@@ -47,7 +47,7 @@ class Liveness:
 
     def follow(self, touched: Touched) -> None:
         idx, due = touched.cause_idx, self._due
-        waiting, troubled = self._group_of, self._docket.open
+        waiting, troubled = self._group_of, self._tracker.open
         for pod in touched.pods:
             if pod.phase == "pending" and not pod.gone:
                 due[pod] = idx
@@ -56,7 +56,7 @@ class Liveness:
             if waiting and pod in waiting:
                 self._leave_group(pod)
             if troubled and (pod not in due or pod.reserved_node):
-                self._docket.update(("waiting", pod.app.partition.name, pod.spec.key, ""), None, idx)
+                self._tracker.update(("waiting", pod.app.partition.name, pod.spec.key, ""), None, idx)
         if waiting:
             self._stir(touched)
 
@@ -101,7 +101,7 @@ class Liveness:
         for pod in sorted(due, key=lambda pod: pod.idx):
             verdict = self._judge(pod)
             if isinstance(verdict, Violation):
-                self._docket.update(("waiting", pod.app.partition.name, pod.key, ""), verdict, due[pod])
+                self._tracker.update(("waiting", pod.app.partition.name, pod.key, ""), verdict, due[pod])
             else:
                 self._join_group(pod, verdict)
 

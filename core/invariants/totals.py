@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from hindcast.core.fold import Touched
 from hindcast.core.invariants.evidence import discredit
-from hindcast.core.invariants.violations import Docket, Violation
+from hindcast.core.invariants.violations import Violation, ViolationTracker
 from hindcast.core.model.books import Book
 from hindcast.core.model.events import subjects
 from hindcast.core.model.events.observations import Observed
@@ -62,8 +62,8 @@ class Filed:
 
 
 class Totals:
-    def __init__(self, docket: Docket) -> None:
-        self._docket, self._state = docket, docket.state
+    def __init__(self, tracker: ViolationTracker) -> None:
+        self._tracker, self._state = tracker, tracker.state
         self.settling: dict[Book, list[Part]] = {}
         self.filed: dict[Book, Filed] = {}
         self.moved: list[Book] = []  # the books whose drift the current step changed
@@ -141,12 +141,12 @@ class Totals:
         elif opposites := filed.by_amount.get(-part.amount):
             self._heal(book, [filed.undone_by(part) or opposites[0]])
         elif part.amount:
-            part.violation_id = self._docket.file(self._draft(book, part), certain).id
+            part.violation_id = self._tracker.file(self._draft(book, part), certain).id
             self.filed.setdefault(book, filed).add(part)
 
     def _heal(self, book: Book, parts: list[Part]) -> None:
         for part in parts:
-            self._docket.heal(self._docket.violations[part.violation_id - 1])
+            self._tracker.heal(self._tracker.violations[part.violation_id - 1])
             self.filed[book].remove(part)
         if parts and not self.filed[book].by_amount:
             del self.filed[book]
@@ -156,7 +156,7 @@ class Totals:
         state, named = self._state, dict[Book, list[Part]]()
         partition = state.partitions[observation.partition]
         if observation.lost_after_idx is not None:
-            discredit(self._docket, observation.lost_after_idx)
+            discredit(self._tracker, observation.lost_after_idx)
         for posting in observation.postings:
             book = partition.book(posting.scope, posting.name, posting.book, posting.queue)
             amount, idx = state.units.pack(posting.amount), posting.cause_idx or touched.cause_idx
@@ -172,7 +172,7 @@ class Totals:
             while book in self.settling:
                 self._file(book, self._take_oldest(book), observation.certain)
             for part in self.filed.get(book, ()) if agrees else ():
-                self._docket.judge(self._docket.violations[part.violation_id - 1], "proven")
+                self._tracker.judge(self._tracker.violations[part.violation_id - 1], "proven")
 
     def _draft(self, book: Book, part: Part) -> Violation:
         unpack = self._state.units.unpack

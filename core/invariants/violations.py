@@ -1,4 +1,4 @@
-"""Violations, and the docket that follows each from first suspicion to its end.
+"""Violations, and the tracker that follows each from first suspicion to its end.
 
 In an imported history the books are briefly out of balance all the time, so a problem counts only
 once it has outlasted the settling time. It is then detected now, and blamed on the earlier event.
@@ -55,7 +55,7 @@ class Unsettled(Struct):
     since_ns: int
 
 
-class Docket:
+class ViolationTracker:
     def __init__(self, state: State) -> None:
         self.state = state
         self.violations: list[Violation] = []

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers import console, yarn_lines
-from hindcast.core.importers.console_format import columns
+from hindcast.core.importers.yarn import layouts as yarn_lines
+from hindcast.core.importers.yunikorn import console
+from hindcast.core.importers.yunikorn.console_format import columns
 from hindcast.core.model.events import Event, Record
 from hindcast.core.model.events.base import Termination
 from hindcast.core.model.events.decisions import Started

@@ -6,35 +6,35 @@ from hindcast.core.model.events.decisions import AppAdded, AppRemoved, AppStateC
 from hindcast.core.model.events.requests import AddApp, RemoveApp
 from hindcast.core.model.resources import SECOND_NS, to_ns
 from hindcast.core.model.state import FINISHED, App, Partition
+from hindcast.core.model.tags import APP_CREATED, unix_seconds
 from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.acl import identify
 from hindcast.core.scheduler.app_states import in_key_order
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.placement import Refused, is_forced, place
-from hindcast.core.scheduler.tags import APP_CREATED, unix_seconds
 
 GROUP_CACHE_NS = 300 * SECOND_NS
 DEFAULT_GANG_TIMEOUT_NS = 900 * SECOND_NS
 SHORTEST_GANG_TIMEOUT_NS = 1_000_000
 
 
-def add_app(desk: Desk, partition: Partition, request: AddApp) -> None:
+def add_app(context: DecisionContext, partition: Partition, request: AddApp) -> None:
     earlier = partition.apps.get(request.app)
     if earlier is not None and earlier.state not in FINISHED:
-        return desk.reject(request, f"application {request.app} already exists")
+        return context.reject(request, f"application {request.app} already exists")
     identity = identify(request.user, request.groups, is_forced(request.tags))
     if isinstance(identity, str):
-        return _turn_away(desk, request, identity)
-    user, groups = identity.user, identity.groups or _remembered_groups(desk, identity.user)
+        return _turn_away(context, request, identity)
+    user, groups = identity.user, identity.groups or _remembered_groups(context, identity.user)
     placed = place(partition.spec.rules, partition.queues, request.queue, user, groups, request.tags)
     if isinstance(placed, Refused):
-        return _turn_away(desk, request, placed.reason)
+        return _turn_away(context, request, placed.reason)
     for path, spec in placed.queues.items():
         if path not in partition.queues or partition.queues[path].spec != spec:
-            desk.decide(QueueSet(path, spec, partition=partition.name))
+            context.decide(QueueSet(path, spec, partition=partition.name))
     if problem := _gang_problem(partition, placed.path, request):
-        return _turn_away(desk, request, problem)
-    desk.decide(
+        return _turn_away(context, request, problem)
+    context.decide(
         AppAdded(
             request.app,
             placed.path,
@@ -44,21 +44,21 @@ def add_app(desk: Desk, partition: Partition, request: AddApp) -> None:
             tags=request.tags,
             placeholder_ask=request.placeholder_ask or None,
             gang_style=request.gang_style,
-            gang_timeout_ns=_gang_timeout_ns(desk, request),
+            gang_timeout_ns=_gang_timeout_ns(context, request),
             partition=partition.name,
         )
     )
 
 
-def _turn_away(desk: Desk, request: AddApp, reason: str) -> None:
-    desk.reject(request, reason)
-    desk.decide(AppAdded(request.app, user=request.user or None, partition=request.partition))
-    desk.decide(AppStateChanged(request.app, "Rejected", reason, partition=request.partition))
+def _turn_away(context: DecisionContext, request: AddApp, reason: str) -> None:
+    context.reject(request, reason)
+    context.decide(AppAdded(request.app, user=request.user or None, partition=request.partition))
+    context.decide(AppStateChanged(request.app, "Rejected", reason, partition=request.partition))
 
 
-def _remembered_groups(desk: Desk, user: str) -> tuple[str, ...]:
-    sent = desk.state.sent_groups.get(user)
-    return sent[0] if sent and desk.now_ns - sent[1] < GROUP_CACHE_NS else (user,)
+def _remembered_groups(context: DecisionContext, user: str) -> tuple[str, ...]:
+    sent = context.state.sent_groups.get(user)
+    return sent[0] if sent and context.now_ns - sent[1] < GROUP_CACHE_NS else (user,)
 
 
 def _gang_problem(partition: Partition, leaf: str, request: AddApp) -> str | None:
@@ -74,23 +74,23 @@ def _gang_problem(partition: Partition, leaf: str, request: AddApp) -> str | Non
     return None
 
 
-def _gang_timeout_ns(desk: Desk, request: AddApp) -> int:
+def _gang_timeout_ns(context: DecisionContext, request: AddApp) -> int:
     timeout_ns = to_ns(request.gang_timeout)
     if timeout_ns <= 0:
         timeout_ns = DEFAULT_GANG_TIMEOUT_NS
     if (created_s := unix_seconds(request.tags.get(APP_CREATED))) is None:
         return timeout_ns
-    return max(SHORTEST_GANG_TIMEOUT_NS, timeout_ns - max(0, desk.now_ns - created_s * SECOND_NS))
+    return max(SHORTEST_GANG_TIMEOUT_NS, timeout_ns - max(0, context.now_ns - created_s * SECOND_NS))
 
 
-def remove_app(desk: Desk, partition: Partition, request: RemoveApp) -> None:
+def remove_app(context: DecisionContext, partition: Partition, request: RemoveApp) -> None:
     app = partition.apps.get(request.app)
     if app is None:
-        return desk.ignore(request, f"application {request.app} does not exist")
-    evict(desk, app)
+        return context.ignore(request, f"application {request.app} does not exist")
+    evict(context, app)
 
 
-def evict(desk: Desk, app: App) -> None:
+def evict(context: DecisionContext, app: App) -> None:
     for pod in in_key_order(app):
-        holding.discard(desk, pod, "STOPPED_BY_RM")
-    desk.decide(AppRemoved(app.id, partition=app.partition.name))
+        holding.discard(context, pod, "STOPPED_BY_RM")
+    context.decide(AppRemoved(app.id, partition=app.partition.name))

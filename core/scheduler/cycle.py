@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
-from hindcast.core.limits import (
+from hindcast.core.model.events.decisions import CommitFailed, PreemptionTried, ProposalDropped
+from hindcast.core.model.state import App, Node, Pod
+from hindcast.core.rules.limits import (
     app_count_blocker,
     blocker,
     headroom_blocker,
@@ -14,13 +16,11 @@ from hindcast.core.limits import (
     selects,
     waits_for_placeholder,
 )
-from hindcast.core.model.events.decisions import CommitFailed, PreemptionTried, ProposalDropped
-from hindcast.core.model.state import App, Node, Pod
 from hindcast.core.scheduler import app_states, gangs, holding, obstacles, reservations
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.index.agenda import Agenda, Item
-from hindcast.core.scheduler.index.board import Board
 from hindcast.core.scheduler.index.gates import UNTIL_ROUSED, Obstacle
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 from hindcast.core.scheduler.index.tree import Branch
 from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.scheduler.outcomes import Done, Outcome, Proposal
@@ -32,50 +32,52 @@ PREEMPTION_ATTEMPTS_PER_LEAF = 10
 class Cycle:
     """Reusable: `propose` starts the next one."""
 
-    def __init__(self, desk: Desk, board: Board) -> None:
-        self._desk, self.board = desk, board
+    def __init__(self, context: DecisionContext, index: PartitionIndex) -> None:
+        self._context, self.index = context, index
         self._attempts: Counter[Branch] = Counter()
         self._found_no_node = False
         self.cut_short = False  # some ask's turn to preempt was put off to the next cycle
-        self._passes: tuple[tuple[Agenda, Callable[[Desk, Board, Item], Outcome]], ...] = (
-            (board.passes.reserved, reservations.try_reserved),
-            (board.passes.swaps, gangs.try_swap),
-            (board.passes.ordinary, self._try_ordinary),
+        self._passes: tuple[
+            tuple[Agenda, Callable[[DecisionContext, PartitionIndex, Item], Outcome]], ...
+        ] = (
+            (index.passes.reserved, reservations.try_reserved),
+            (index.passes.swaps, gangs.try_swap),
+            (index.passes.ordinary, self._try_ordinary),
         )
 
     def propose(self) -> Proposal | None:
         """Anything but a placement is decided on the spot, as a step of its own."""
-        desk, board = self._desk, self.board
-        board.start_cycle(desk.now_ns)
+        context, index = self._context, self.index
+        index.start_cycle(context.now_ns)
         if self._attempts:
             self._attempts.clear()
-        self.cut_short, root = False, board.tree.branches["root"]
-        for agenda, attempt in self._passes if board.partition.capacity else ():
+        self.cut_short, root = False, index.tree.branches["root"]
+        for agenda, attempt in self._passes if index.partition.capacity else ():
             while (item := agenda.first(root)) is not None:
-                outcome = attempt(desk, board, item)
+                outcome = attempt(context, index, item)
                 if type(outcome) is Proposal:
                     return outcome
                 if isinstance(outcome, Obstacle):
                     self._set_aside(item, outcome)
-                desk.end_step()
+                context.end_step()
                 if outcome is Done.PASS_ENDED:
                     return None
         return None
 
     def _set_aside(self, item: Item, obstacle: Obstacle) -> None:
-        pod, board = item.pod, self.board
-        only_came_to_preempt = item.agenda is board.passes.ordinary and pod not in board.turns.may_preempt
-        if not (only_came_to_preempt and board.backlogs[pod.app].dismiss(pod)):
+        pod, index = item.pod, self.index
+        only_came_to_preempt = item.agenda is index.passes.ordinary and pod not in index.turns.may_preempt
+        if not (only_came_to_preempt and index.backlogs[pod.app].dismiss(pod)):
             item.agenda.park(item, obstacle)
 
-    def _try_ordinary(self, desk: Desk, board: Board, item: Item) -> Outcome:
+    def _try_ordinary(self, context: DecisionContext, index: PartitionIndex, item: Item) -> Outcome:
         pod, app = item.pod, item.pod.app
         if app.state != "Running":
             if is_winding_down(app):
                 return UNTIL_ROUSED
             if cap := app_count_blocker(app, recorded):
                 return obstacles.limit(cap, pod)
-        if board.partition.timers and is_backed_off(app):
+        if index.partition.timers and is_backed_off(app):
             return UNTIL_ROUSED
         if item.leaf.policy.backoff_asks:
             return self._try_with_backoff(app, item.leaf)
@@ -87,7 +89,7 @@ class Cycle:
         listed = (pod for pod in app.pods.values() if pod.phase == "pending" or not pod.spec.recovered)
         for pod in sorted(listed, key=ask_rank):
             if failures >= leaf.policy.backoff_asks:
-                app_states.start_timer(self._desk, app, "backoff", leaf.policy.backoff_delay_ns)
+                app_states.start_timer(self._context, app, "backoff", leaf.policy.backoff_delay_ns)
                 return Done.GO_ON
             if pod.phase == "pending":
                 self._found_no_node = False
@@ -97,7 +99,7 @@ class Cycle:
         return obstacles.until_next_cycle(app)
 
     def _try_ask(self, pod: Pod, leaf: Branch) -> Outcome:
-        desk, board, spec = self._desk, self.board, pod.spec
+        context, index, spec = self._context, self.index, pod.spec
         if spec.task_group is not None and waits_for_placeholder(pod):
             return UNTIL_ROUSED
         if cap := headroom_blocker(pod, recorded):
@@ -106,55 +108,55 @@ class Cycle:
         if spec.required_node is not None:
             if pod.reserved_node is not None:
                 return UNTIL_ROUSED
-            return reservations.try_required_node(desk, pod, board.partition.nodes.get(spec.required_node))
-        if node := board.pool.first_fit(pod):
+            return reservations.try_required_node(context, pod, index.partition.nodes.get(spec.required_node))
+        if node := index.pool.first_fit(pod):
             return Proposal(pod, node)
-        choice = reservations.choose_node(desk, board, pod)
+        choice = reservations.choose_node(context, index, pod)
         if isinstance(choice, Node):
-            reservations.reserve(desk, pod, choice)
+            reservations.reserve(context, pod, choice)
             return Done.PASS_ENDED
         self._found_no_node = True
         return self._try_preemption(pod, leaf, choice, True)
 
     def _try_preemption(self, pod: Pod, leaf: Branch, obstacle: Obstacle, nodes_tried: bool) -> Outcome:
-        desk, board = self._desk, self.board
-        if pod not in board.turns.may_preempt:
+        context, index = self._context, self.index
+        if pod not in index.turns.may_preempt:
             return obstacle
         if self._attempts[leaf] >= PREEMPTION_ATTEMPTS_PER_LEAF:
             self.cut_short = True
             return obstacles.until_next_cycle((leaf, obstacle.name))
         self._attempts[leaf] += 1
-        board.turns.end_turn(pod, desk.now_ns)
-        before = desk.state.idx
-        if queue_preemption.preempt(desk, board, pod, nodes_tried):
+        index.turns.end_turn(pod, context.now_ns)
+        before = context.state.idx
+        if queue_preemption.preempt(context, index, pod, nodes_tried):
             return Done.PASS_ENDED
         if pod.preemption_tried_ns is None:
-            desk.decide(PreemptionTried(pod.key, pod.app.id, partition=board.partition.name))
-        return Done.GO_ON if desk.state.idx != before else obstacle
+            context.decide(PreemptionTried(pod.key, pod.app.id, partition=index.partition.name))
+        return Done.GO_ON if context.state.idx != before else obstacle
 
 
-def commit(desk: Desk, proposal: Proposal) -> None:
+def commit(context: DecisionContext, proposal: Proposal) -> None:
     pod, node = proposal
-    holding.allocate(desk, pod, node.id, "scheduled")
-    holding.take_slot(desk, pod.app)
-    desk.end_step()
+    holding.allocate(context, pod, node.id, "scheduled")
+    holding.take_slot(context, pod.app)
+    context.end_step()
 
 
-def commit_if_still_valid(desk: Desk, proposal: Proposal) -> None:
+def commit_if_still_valid(context: DecisionContext, proposal: Proposal) -> None:
     """For a proposal that requests have landed on since it was made."""
     pod, node = proposal
     partition, names = node.partition, (pod.key, pod.app.id, node.id)
     if (problem := _overtaken(pod, node)) is None and (cap := blocker(pod, recorded)):
         problem = f"{cap} forbids it now"
         if cap.queue == "root" and any(other.removing_idx for other in partition.nodes.values()):
-            desk.decide(CommitFailed("root is over its maximum", "root", *names, partition=partition.name))
-            return desk.end_step()
+            context.decide(CommitFailed("root is over its maximum", "root", *names, partition=partition.name))
+            return context.end_step()
     if problem is None:
-        return commit(desk, proposal)
-    if desk.state.partitions.get(partition.name) is partition:
-        postings = next(filter(None, (fault.left_behind(pod, node) for fault in desk.faults)), None)
-        desk.decide(ProposalDropped(*names, problem, partition=partition.name, postings=postings))
-        desk.end_step()
+        return commit(context, proposal)
+    if context.state.partitions.get(partition.name) is partition:
+        postings = next(filter(None, (fault.left_behind(pod, node) for fault in context.faults)), None)
+        context.decide(ProposalDropped(*names, problem, partition=partition.name, postings=postings))
+        context.end_step()
 
 
 def _overtaken(pod: Pod, node: Node) -> str | None:

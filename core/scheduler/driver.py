@@ -20,13 +20,13 @@ from hindcast.core.model.events.runs import Rested, SetUp
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.scheduler import app_requests, node_requests, pod_requests, reload
+from hindcast.core.scheduler.builtin_shim import BuiltinShim
+from hindcast.core.scheduler.context import NEVER, DecisionContext
 from hindcast.core.scheduler.cycle import Cycle, commit, commit_if_still_valid
-from hindcast.core.scheduler.desk import NEVER, Desk
-from hindcast.core.scheduler.index.board import Board
-from hindcast.core.scheduler.manager import Manager
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 from hindcast.core.scheduler.timers import Timers
 
-_HANDLERS: dict[type[Request], Callable[[Desk, Partition, Any], None]] = {
+_HANDLERS: dict[type[Request], Callable[[DecisionContext, Partition, Any], None]] = {
     r.AddNode: node_requests.add_node,
     r.UpdateNode: node_requests.change_node,
     r.DrainNode: node_requests.change_node,
@@ -39,7 +39,7 @@ _HANDLERS: dict[type[Request], Callable[[Desk, Partition, Any], None]] = {
     r.Release: pod_requests.release,
 }
 _ANSWERED = (r.AddNode, r.AddApp, r.Ask, r.Foreign)  # YuniKorn rejects these, and ignores the rest
-_UPHEAVALS = (Configured, Started)  # after which the boards are built afresh
+_UPHEAVALS = (Configured, Started)  # after which the indexes are built afresh
 _RESTED = Rested()
 
 
@@ -54,9 +54,9 @@ class Scheduler:
         self.history, self.state = history, history.state
         if self.state.imported:
             raise InputError("this log was imported from another scheduler, so ours cannot continue it")
-        self._desk = Desk(history, find_faults(self.state.faults))
+        self._context = DecisionContext(history, find_faults(self.state.faults))
         self._cycles: dict[str, Cycle] = {}
-        self._timers, self._manager = Timers(self._desk), Manager(self.state)
+        self._timers, self._manager = Timers(self._context), BuiltinShim(self.state)
         self.set_up(faults, builtin_manager)
         self._current_cycles()
         history.listeners.append(self._follow)
@@ -78,7 +78,7 @@ class Scheduler:
             reached, asked = self.state.now_ns / SECOND_NS, at_ns / SECOND_NS
             raise InputError(f"the log has reached {reached:g} s, so it cannot take a request at {asked:g} s")
         self.advance(at_ns - 1)
-        self._desk.now_ns = at_ns
+        self._context.now_ns = at_ns
         self._record_set_up()
         self._fire_deadlines()
         for request in requests:
@@ -91,27 +91,27 @@ class Scheduler:
         if self.state.idx != self.state.rested_idx:  # the last writer stopped part-way
             self._come_to_rest()
         while (due_ns := self.next_deadline_ns()) is not None and due_ns <= until_ns:
-            self._desk.now_ns = due_ns
+            self._context.now_ns = due_ns
             self._fire_deadlines()
             self._come_to_rest()
 
     def next_deadline_ns(self) -> int | None:
         soonest_ns = self._timers.next_deadline_ns()
         for cycle in self._cycles.values():
-            soonest_ns = min(soonest_ns, cycle.board.turns.next_alarm_ns())
+            soonest_ns = min(soonest_ns, cycle.index.turns.next_alarm_ns())
         if self.state.builtin_manager:
             soonest_ns = min(soonest_ns, self._manager.next_ending_ns())
         return None if soonest_ns == NEVER else max(int(soonest_ns), self.state.now_ns)
 
     def _record_set_up(self) -> None:
-        state, desk, wanted = self.state, self._desk, self._wanted
+        state, context, wanted = self.state, self._context, self._wanted
         if state.scheduler is None:
-            desk.decide(Started())
+            context.decide(Started())
         elif (state.faults, state.builtin_manager) == (wanted.faults, wanted.builtin_manager):
             return
-        self.history.record(desk.now_ns, wanted)
-        desk.end_step()
-        desk.faults = find_faults(wanted.faults)
+        self.history.record(context.now_ns, wanted)
+        context.end_step()
+        context.faults = find_faults(wanted.faults)
 
     def _configure_by_default(self) -> None:
         if self.state.config is None:
@@ -119,44 +119,44 @@ class Scheduler:
 
     def _fire_deadlines(self) -> None:
         self._timers.fire()
-        for release in self._manager.endings(self._desk.now_ns) if self.state.builtin_manager else ():
+        for release in self._manager.endings(self._context.now_ns) if self.state.builtin_manager else ():
             self._apply(release)
 
     def _apply(self, request: Request) -> None:
-        desk = self._desk
+        context = self._context
         if self.state.config is None and type(request) is not r.Configure:
             self._configure_by_default()
-        self.history.record(desk.now_ns, request)
+        self.history.record(context.now_ns, request)
         self._handle(request)
-        desk.end_step()
+        context.end_step()
 
     def _handle(self, request: Request) -> None:
-        desk = self._desk
+        context = self._context
         if (handler := _HANDLERS.get(type(request))) is not None:
             if (partition := self.state.partitions.get(request.partition)) is not None:
-                handler(desk, partition, request)
+                handler(context, partition, request)
             else:
-                refuse = desk.reject if isinstance(request, _ANSWERED) else desk.ignore
+                refuse = context.reject if isinstance(request, _ANSWERED) else context.ignore
                 refuse(request, f"partition {request.partition} does not exist")
         elif isinstance(request, r.Configure):
-            reload.configure(desk, request)
+            reload.configure(context, request)
         elif isinstance(request, r.Schedule):
-            desk.end_step()
+            context.end_step()
             self._cycle_with(request.during)
         elif isinstance(request, r.Restart):
             self._restart()
 
     def _restart(self) -> None:
-        desk, state = self._desk, self.state
-        resent = self._manager.recovery(desk.now_ns) if state.builtin_manager else []
-        desk.decide(Started(restart=True))
-        reload.apply(desk, state.config or "", state.settings)
-        desk.end_step()
+        context, state = self._context, self.state
+        resent = self._manager.recovery(context.now_ns) if state.builtin_manager else []
+        context.decide(Started(restart=True))
+        reload.apply(context, state.config or "", state.settings)
+        context.end_step()
         for request in resent:
             self._apply(request)
 
     def _come_to_rest(self) -> None:
-        state, desk = self.state, self._desk
+        state, context = self.state, self._context
         while True:
             while self._cycle():
                 pass
@@ -167,15 +167,15 @@ class Scheduler:
             if state.idx == before:
                 break
         for cycle in self._current_cycles():
-            cycle.board.come_to_rest(desk.now_ns)
+            cycle.index.come_to_rest(context.now_ns)
         if state.idx != state.rested_idx:
-            self.history.record(desk.now_ns, _RESTED)
-            desk.end_step()
+            self.history.record(context.now_ns, _RESTED)
+            context.end_step()
 
     def _current_cycles(self) -> Iterable[Cycle]:
         if len(self._cycles) != len(self.state.partitions):
             self._cycles = {
-                name: self._cycles.get(name) or Cycle(self._desk, Board(self.state, partition))
+                name: self._cycles.get(name) or Cycle(self._context, PartitionIndex(self.state, partition))
                 for name, partition in sorted(self.state.partitions.items())
             }
         return self._cycles.values()
@@ -185,7 +185,7 @@ class Scheduler:
         before, cut_short = self.state.idx, False
         for cycle in self._current_cycles():
             if proposal := cycle.propose():
-                commit(self._desk, proposal)
+                commit(self._context, proposal)
             cut_short |= cycle.cut_short
         return cut_short or self.state.idx != before
 
@@ -194,26 +194,26 @@ class Scheduler:
         if not during:
             self._cycle()
             return
-        desk = self._desk
+        context = self._context
         proposals = [proposal for cycle in self._current_cycles() if (proposal := cycle.propose())]
         for pod, node in proposals:
-            desk.decide(Proposed(pod.key, pod.app.id, node.id, partition=node.partition.name))
-            desk.end_step()
+            context.decide(Proposed(pod.key, pod.app.id, node.id, partition=node.partition.name))
+            context.end_step()
         deferred = [request for request in during if not self._land(replace(request, sender="during"))]
         for proposal in proposals:
-            commit_if_still_valid(desk, proposal)
+            commit_if_still_valid(context, proposal)
         for request in deferred:
             self._handle(request)
-            desk.end_step()
+            context.end_step()
 
     def _land(self, request: Request) -> bool:
         """Apply a request inside a cycle. False if a fault leaves part of it until after the commit."""
-        desk, partition = self._desk, self.state.partitions.get(request.partition)
-        for fault in desk.faults:
+        context, partition = self._context, self.state.partitions.get(request.partition)
+        for fault in context.faults:
             if partition and partition.proposal and (half := fault.half_apply(partition, request)):
-                self.history.record(desk.now_ns, request)
-                desk.decide(half)
-                desk.end_step()
+                self.history.record(context.now_ns, request)
+                context.decide(half)
+                context.end_step()
                 return False
         self._apply(request)
         return True
@@ -227,5 +227,5 @@ class Scheduler:
         if type(touched.cause) in _UPHEAVALS:
             self._cycles = {}
         for name, cycle in self._cycles.items():
-            if not cycle.board.follow(touched):
+            if not cycle.index.follow(touched):
                 self._cycles = {other: kept for other, kept in self._cycles.items() if other != name}

@@ -2,28 +2,28 @@
 
 from operator import attrgetter
 
-from hindcast.core.limits import is_winding_down, selects
 from hindcast.core.model.events.decisions import NodeCharged, Releasing, SwapStarted
 from hindcast.core.model.state import App, Pod
+from hindcast.core.rules.limits import is_winding_down, selects
 from hindcast.core.scheduler import app_states, holding, obstacles
 from hindcast.core.scheduler.app_states import Trigger
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.index.agenda import Item
-from hindcast.core.scheduler.index.board import Board
 from hindcast.core.scheduler.index.gates import UNTIL_ROUSED
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.scheduler.outcomes import Done, Outcome
 
 
-def try_swap(desk: Desk, board: Board, item: Item) -> Outcome:
+def try_swap(context: DecisionContext, index: PartitionIndex, item: Item) -> Outcome:
     """No limit is checked: the placeholder has passed them already."""
-    app, partition = item.pod.app, board.partition
+    app, partition = item.pod.app, index.partition
     if is_winding_down(app):
         return UNTIL_ROUSED
-    units, before, fallback = partition.units, desk.state.idx, None
+    units, before, fallback = partition.units, context.state.idx, None
     standing = [pod for pod in app.pods.values() if pod.spec.placeholder and pod.phase == "allocated"]
     standing.sort(key=attrgetter("placed_idx"))
-    for ask in sorted(board.backlogs[app].members, key=ask_rank):
+    for ask in sorted(index.backlogs[app].members, key=ask_rank):
         for placeholder in standing:
             if placeholder.releasing or placeholder.spec.task_group != ask.spec.task_group:
                 continue
@@ -31,35 +31,35 @@ def try_swap(desk: Desk, board: Board, item: Item) -> Outcome:
                 too_small = Releasing(
                     placeholder.key, app.id, placeholder.node, "TIMEOUT", ask.key, partition=partition.name
                 )
-                desk.decide(too_small)
+                context.decide(too_small)
             elif (node := partition.nodes.get(placeholder.node or "")) and selects(ask, node):
-                return _start_swap(desk, ask, placeholder, node.id)
+                return _start_swap(context, ask, placeholder, node.id)
             elif fallback is None:
                 fallback = ask, placeholder
-    if desk.state.idx != before:
+    if context.state.idx != before:
         return Done.GO_ON
     if fallback is None:
         return UNTIL_ROUSED
     ask, placeholder = fallback
-    if (node := board.pool.first_fit(ask)) is None:
-        return obstacles.no_node_fits(board, ask)
-    desk.decide(NodeCharged(ask.key, node.id, ask.spec.resources, app.id, partition=partition.name))
-    return _start_swap(desk, ask, placeholder, node.id)
+    if (node := index.pool.first_fit(ask)) is None:
+        return obstacles.no_node_fits(index, ask)
+    context.decide(NodeCharged(ask.key, node.id, ask.spec.resources, app.id, partition=partition.name))
+    return _start_swap(context, ask, placeholder, node.id)
 
 
-def _start_swap(desk: Desk, ask: Pod, placeholder: Pod, node: str) -> Done:
-    desk.decide(SwapStarted(ask.key, ask.app.id, node, placeholder.key, partition=ask.app.partition.name))
+def _start_swap(context: DecisionContext, ask: Pod, placeholder: Pod, node: str) -> Done:
+    context.decide(SwapStarted(ask.key, ask.app.id, node, placeholder.key, partition=ask.app.partition.name))
     return Done.PASS_ENDED
 
 
-def gang_timer_fired(desk: Desk, app: App) -> None:
+def gang_timer_fired(context: DecisionContext, app: App) -> None:
     if app.state != "Accepted":
-        return app_states.time_out_placeholders(desk, app)
+        return app_states.time_out_placeholders(context, app)
     trigger = Trigger.HARD_TIMEOUT if app.spec.gang_style == "Hard" else Trigger.SOFT_TIMEOUT
-    app_states.advance(desk, app, trigger, "ResourceReservationTimeout")
+    app_states.advance(context, app, trigger, "ResourceReservationTimeout")
     pods = app_states.in_key_order(app)
     for pod in pods:
-        app_states.time_out(desk, pod)
+        app_states.time_out(context, pod)
     for pod in pods:
         if pod.phase != "allocated":
-            holding.discard(desk, pod, "TIMEOUT")
+            holding.discard(context, pod, "TIMEOUT")

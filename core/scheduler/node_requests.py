@@ -4,47 +4,49 @@ from hindcast.core.model.events.decisions import NodeAdded, NodeChanged, NodeRem
 from hindcast.core.model.events.requests import AddNode, DrainNode, RemoveNode, UndrainNode, UpdateNode
 from hindcast.core.model.state import Partition
 from hindcast.core.scheduler import app_states, holding
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.scheduler.context import DecisionContext
 
 
-def add_node(desk: Desk, partition: Partition, request: AddNode) -> None:
+def add_node(context: DecisionContext, partition: Partition, request: AddNode) -> None:
     if request.node in partition.nodes:
-        return desk.reject(request, f"node {request.node} already exists")
-    desk.decide(
+        return context.reject(request, f"node {request.node} already exists")
+    context.decide(
         NodeAdded(
             request.node, request.capacity, request.attributes, not request.drained, partition=partition.name
         )
     )
 
 
-def change_node(desk: Desk, partition: Partition, request: UpdateNode | DrainNode | UndrainNode) -> None:
+def change_node(
+    context: DecisionContext, partition: Partition, request: UpdateNode | DrainNode | UndrainNode
+) -> None:
     """Only a real change is recorded, because recording one refreshes the node's score."""
     node = partition.nodes.get(request.node)
     if node is None:
-        desk.ignore(request, f"node {request.node} does not exist")
+        context.ignore(request, f"node {request.node} does not exist")
     elif isinstance(request, UpdateNode):
         if partition.units.pack(request.capacity) == node.size:
-            return desk.ignore(request, "the capacity is unchanged")
-        desk.decide(NodeChanged(node.id, capacity=request.capacity, partition=partition.name))
+            return context.ignore(request, "the capacity is unchanged")
+        context.decide(NodeChanged(node.id, capacity=request.capacity, partition=partition.name))
     elif (schedulable := isinstance(request, UndrainNode)) == node.schedulable:
-        desk.ignore(request, f"node {node.id} is {'not' if schedulable else 'already'} drained")
+        context.ignore(request, f"node {node.id} is {'not' if schedulable else 'already'} drained")
     else:
-        desk.decide(NodeChanged(node.id, schedulable=schedulable, partition=partition.name))
+        context.decide(NodeChanged(node.id, schedulable=schedulable, partition=partition.name))
 
 
-def remove_node(desk: Desk, partition: Partition, request: RemoveNode) -> None:
+def remove_node(context: DecisionContext, partition: Partition, request: RemoveNode) -> None:
     """Usage is freed before root's maximum falls, and in the same step."""
     node = partition.nodes.get(request.node)
     if node is None:
-        return desk.ignore(request, f"node {request.node} does not exist")
+        return context.ignore(request, f"node {request.node} does not exist")
     for key in sorted(node.allocated.entries):
         if (arriving := partition.pods.get(key)) and arriving.phase == "replacing":
-            holding.cancel_swap(desk, arriving)
-            app_states.advance(desk, arriving.app, app_states.Trigger.ASKED)
+            holding.cancel_swap(context, arriving)
+            app_states.advance(context, arriving.app, app_states.Trigger.ASKED)
     for _, pod in sorted(partition.placed.get(node.id, {}).items()):
         replacement = holding.partner_of(pod)
         if replacement is not None and replacement.node != node.id:
-            holding.finish_swap(desk, pod, replacement)
+            holding.finish_swap(context, pod, replacement)
         else:
-            holding.end(desk, pod, "STOPPED_BY_RM")
-    desk.decide(NodeRemoved(node.id, partition=partition.name))
+            holding.end(context, pod, "STOPPED_BY_RM")
+    context.decide(NodeRemoved(node.id, partition=partition.name))

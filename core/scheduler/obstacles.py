@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from hindcast.core.limits import Cap, cluster_cap, is_cluster_size, is_reached, recorded, shape_of
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.scheduler.index.board import Board
+from hindcast.core.rules.limits import Cap, cluster_cap, is_cluster_size, is_reached, recorded, shape_of
 from hindcast.core.scheduler.index.gates import Obstacle, Signal
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 
 
 def limit(cap: Cap, pod: Pod) -> Obstacle:
@@ -17,18 +17,18 @@ def limit(cap: Cap, pod: Pod) -> Obstacle:
     return Obstacle((cap, size), books, lambda: is_reached(cap, partition, size, recorded))
 
 
-def no_node_fits(board: Board, pod: Pod) -> Obstacle:
-    find = board.pool.fit_search(pod).find
+def no_node_fits(index: PartitionIndex, pod: Pod) -> Obstacle:
+    find = index.pool.fit_search(pod).find
     return Obstacle(("fit", shape_of(pod)), (Signal.NODE_GAINED,), lambda: not find())
 
 
-def no_node_is_large_enough(board: Board, pod: Pod) -> Obstacle:
-    find = board.pool.offer_search(pod.size).find
+def no_node_is_large_enough(index: PartitionIndex, pod: Pod) -> Obstacle:
+    find = index.pool.offer_search(pod.size).find
     return Obstacle(("size", pod.size), (Signal.NODE_GAINED,), lambda: not find())
 
 
-def winner_refused(board: Board, pod: Pod, winner: Callable[[], Node | None]) -> Obstacle:
-    fit = board.pool.fit_search(pod)
+def winner_refused(index: PartitionIndex, pod: Pod, winner: Callable[[], Node | None]) -> Obstacle:
+    fit = index.pool.fit_search(pod)
 
     def holds() -> bool:
         return not fit.find() and not ((node := winner()) and fit.accepts(node))

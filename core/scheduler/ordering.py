@@ -3,10 +3,10 @@
 from typing import Any
 
 from hindcast.core.config.properties import QueuePolicy
-from hindcast.core.limits import maximum_of
 from hindcast.core.model.books import levels
 from hindcast.core.model.resources import Amount, Quantities, Units
 from hindcast.core.model.state import App, Node, Pod, Queue
+from hindcast.core.rules.limits import maximum_of
 
 Key = tuple[Any, ...]
 Weights = list[tuple[str, float, int]]

@@ -4,11 +4,7 @@ from hindcast.core.model.events.decisions import AskAdded, NodeCharged, NodeRefu
 from hindcast.core.model.events.requests import Ask, Foreign, Release
 from hindcast.core.model.resources import SECOND_NS, Quantities, to_ns
 from hindcast.core.model.state import FINISHED, App, Partition, Pod
-from hindcast.core.scheduler import app_states, holding
-from hindcast.core.scheduler.desk import Desk
-from hindcast.core.scheduler.ordering import ask_rank
-from hindcast.core.scheduler.preemption import quota
-from hindcast.core.scheduler.tags import (
+from hindcast.core.model.tags import (
     FOREIGN,
     NAMESPACE,
     POD_CREATED,
@@ -16,6 +12,10 @@ from hindcast.core.scheduler.tags import (
     REQUIRED_NODE,
     unix_seconds,
 )
+from hindcast.core.scheduler import app_states, holding
+from hindcast.core.scheduler.context import DecisionContext
+from hindcast.core.scheduler.ordering import ask_rank
+from hindcast.core.scheduler.preemption import quota
 
 _NO_TAGS: dict[str, str] = {}
 _BAD_SIZE = "resources must be positive"
@@ -25,29 +25,29 @@ def _is_positive(resources: Quantities) -> bool:
     return any(resources.values()) and min(resources.values()) >= 0
 
 
-def ask(desk: Desk, partition: Partition, request: Ask) -> None:
+def ask(context: DecisionContext, partition: Partition, request: Ask) -> None:
     if request.tags and FOREIGN in request.tags:
-        return foreign(desk, partition, request)
+        return foreign(context, partition, request)
     app, known = partition.apps.get(request.app), partition.pods.get(request.key)
     if request.placeholder and not request.task_group:
-        return desk.ignore(request, "a placeholder needs a task group")
+        return context.ignore(request, "a placeholder needs a task group")
     if app is None or app.state in FINISHED:
-        return desk.reject(request, f"application {request.app} is not active")
+        return context.reject(request, f"application {request.app} is not active")
     if request.node and request.node not in partition.nodes:
-        return desk.reject(request, f"node {request.node} does not exist")
+        return context.reject(request, f"node {request.node} does not exist")
     if not _is_positive(request.resources):
-        return desk.reject(request, _BAD_SIZE)
+        return context.reject(request, _BAD_SIZE)
     if known is not None and known.app is app:
-        return _update(desk, known, request)
+        return _update(context, known, request)
     if known is not None or request.key in partition.charges:
-        return desk.reject(request, f"the key {request.key} is in use outside {app.id}")
+        return context.reject(request, f"the key {request.key} is in use outside {app.id}")
     if app.state == "Completing":
-        holding.choose_group_again(desk, app)
-    desk.decide(_describe(app, request))
+        holding.choose_group_again(context, app)
+    context.decide(_describe(app, request))
     if app.state != "Accepted" and (app.state == "New" or not request.node):
-        app_states.advance(desk, app, app_states.Trigger.ASKED)
+        app_states.advance(context, app, app_states.Trigger.ASKED)
     if request.node:
-        _force(desk, partition.pods[request.key], request.node)
+        _force(context, partition.pods[request.key], request.node)
 
 
 def _describe(app: App, request: Ask) -> AskAdded:
@@ -81,65 +81,65 @@ def _describe(app: App, request: Ask) -> AskAdded:
     )
 
 
-def _force(desk: Desk, pod: Pod, node: str) -> None:
-    holding.allocate(desk, pod, node, "recovered")
-    quota.set_deadlines(desk, pod.app)
+def _force(context: DecisionContext, pod: Pod, node: str) -> None:
+    holding.allocate(context, pod, node, "recovered")
+    quota.set_deadlines(context, pod.app)
 
 
-def _update(desk: Desk, pod: Pod, request: Ask) -> None:
-    resized = pod.size != desk.state.units.pack(request.resources)
+def _update(context: DecisionContext, pod: Pod, request: Ask) -> None:
+    resized = pod.size != context.state.units.pack(request.resources)
     if resized:
-        desk.decide(PodChanged(pod.key, pod.app.id, request.resources, partition=request.partition))
+        context.decide(PodChanged(pod.key, pod.app.id, request.resources, partition=request.partition))
     if request.node and pod.phase == "pending":
-        _force(desk, pod, request.node)
+        _force(context, pod, request.node)
     elif not resized:
-        desk.ignore(request, "only a known pod's size can change")
+        context.ignore(request, "only a known pod's size can change")
     elif pod.phase == "allocated":
-        quota.set_deadlines(desk, pod.app)
+        quota.set_deadlines(context, pod.app)
 
 
-def foreign(desk: Desk, partition: Partition, request: Foreign | Ask) -> None:
+def foreign(context: DecisionContext, partition: Partition, request: Foreign | Ask) -> None:
     known = partition.charges.get(request.key)
     if not request.node or request.node not in partition.nodes:
-        return desk.reject(request, f"node {request.node} does not exist")
+        return context.reject(request, f"node {request.node} does not exist")
     if not _is_positive(request.resources):
-        return desk.reject(request, _BAD_SIZE)
+        return context.reject(request, _BAD_SIZE)
     if request.key in partition.pods:
-        return desk.reject(request, f"the key {request.key} belongs to an application")
+        return context.reject(request, f"the key {request.key} belongs to an application")
     node = known.spec.node if known else request.node
-    desk.decide(NodeCharged(request.key, node, request.resources, foreign=True, partition=partition.name))
+    context.decide(NodeCharged(request.key, node, request.resources, foreign=True, partition=partition.name))
 
 
-def release(desk: Desk, partition: Partition, request: Release) -> None:
+def release(context: DecisionContext, partition: Partition, request: Release) -> None:
     if not request.app:
         charge = partition.charges.get(request.key or "")
         if charge is None or not charge.spec.foreign:
-            return desk.ignore(request, "there is no such foreign pod")
-        return desk.decide(NodeRefunded(charge.spec.key, charge.spec.node, partition=partition.name))
+            return context.ignore(request, "there is no such foreign pod")
+        return context.decide(NodeRefunded(charge.spec.key, charge.spec.node, partition=partition.name))
     app = partition.apps.get(request.app)
     if app is None:
-        return desk.ignore(request, f"application {request.app} does not exist")
+        return context.ignore(request, f"application {request.app} does not exist")
     if request.key:
         pods = [app.pods[request.key]] if request.key in app.pods else []
     else:
         pods = sorted(app_states.in_key_order(app), key=lambda pod: pod.phase == "allocated")
-    before = desk.state.idx
+    before = context.state.idx
     for pod in pods:
         if not pod.gone:
-            _release_pod(desk, pod, request)
-    if desk.state.idx == before:
-        desk.ignore(request, "there is nothing to release")
+            _release_pod(context, pod, request)
+    if context.state.idx == before:
+        context.ignore(request, "there is nothing to release")
 
 
-def _release_pod(desk: Desk, pod: Pod, request: Release) -> None:
+def _release_pod(context: DecisionContext, pod: Pod, request: Release) -> None:
     reason = request.reason
     if pod.phase != "allocated":
         # These two are about allocations, so they cannot cancel an ask.
         if reason not in ("TIMEOUT", "SCHEDULING_FAILED_ON_RM"):
-            holding.end(desk, pod, reason)
+            holding.end(context, pod, reason)
     elif reason == "SCHEDULING_FAILED_ON_RM" and pod.releasing is None:
-        holding.roll_back(desk, pod)
+        holding.roll_back(context, pod)
     elif reason == "PLACEHOLDER_REPLACED" and (replacement := holding.partner_of(pod)):
-        holding.finish_swap(desk, pod, replacement)
+        holding.finish_swap(context, pod, replacement)
     else:
-        holding.end(desk, pod, reason)
+        holding.end(context, pod, reason)

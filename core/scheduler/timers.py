@@ -14,13 +14,13 @@ from hindcast.core.model.events.decisions import (
 from hindcast.core.model.resources import to_ns
 from hindcast.core.model.state import FINISHED, App, Partition, Queue, Timer
 from hindcast.core.scheduler import app_states, gangs
-from hindcast.core.scheduler.desk import NEVER, Desk
+from hindcast.core.scheduler.context import NEVER, DecisionContext
 from hindcast.core.scheduler.preemption import quota
 
 
 class Timers:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._state = desk, desk.state
+    def __init__(self, context: DecisionContext) -> None:
+        self._context, self._state = context, context.state
         self._timers: list[tuple[Timer, str, TimerKind, str]] = []  # a heap, with ended ones in it
         self._finished: list[tuple[int, int, App]] = []  # a heap, by when they finished
         self._expiring: set[App] = set()
@@ -94,35 +94,37 @@ class Timers:
 
     def fire(self) -> None:
         """Each deadline that is due, as a step of its own."""
-        desk = self._desk
-        if self.next_deadline_ns() > desk.now_ns:
+        context = self._context
+        if self.next_deadline_ns() > context.now_ns:
             return
-        swept = [each for each in self._state.partitions.values() if self._next_sweep_ns(each) == desk.now_ns]
-        while self._next_timer_ns() <= desk.now_ns:
+        swept = [
+            each for each in self._state.partitions.values() if self._next_sweep_ns(each) == context.now_ns
+        ]
+        while self._next_timer_ns() <= context.now_ns:
             self._ring(*heapq.heappop(self._timers)[1:])
-            desk.end_step()
-        while self._next_expiry_ns() <= desk.now_ns:
+            context.end_step()
+        while self._next_expiry_ns() <= context.now_ns:
             app = self._finished[0][2]
-            desk.decide(AppStateChanged(app.id, "Expired", partition=app.partition.name))
-            desk.decide(AppRemoved(app.id, partition=app.partition.name))
-            desk.end_step()
+            context.decide(AppStateChanged(app.id, "Expired", partition=app.partition.name))
+            context.decide(AppRemoved(app.id, partition=app.partition.name))
+            context.end_step()
         if swept:
             due = [queue for queue in self._disposable if queue.partition in swept]
             for queue in sorted(due, key=lambda queue: (queue.partition.name, queue.path)):
                 self._sweep(queue)
 
     def _ring(self, partition_name: str, kind: TimerKind, name: str) -> None:
-        desk, partition = self._desk, self._state.partitions[partition_name]
-        desk.decide(TimerEnded(kind, name, fired=True, partition=partition_name))
+        context, partition = self._context, self._state.partitions[partition_name]
+        context.decide(TimerEnded(kind, name, fired=True, partition=partition_name))
         if kind == "gang":
-            gangs.gang_timer_fired(desk, partition.apps[name])
+            gangs.gang_timer_fired(context, partition.apps[name])
         elif kind == "completing":
-            app_states.completing_timer_fired(desk, partition.apps[name])
+            app_states.completing_timer_fired(context, partition.apps[name])
         elif kind == "quota":
-            quota.deadline_reached(desk, partition.queues[name])
+            quota.deadline_reached(context, partition.queues[name])
 
     def _sweep(self, queue: Queue | None) -> None:
         while queue is not None and self._is_disposable(queue):
-            self._desk.decide(QueueRemoved(queue.path, partition=queue.partition.name))
-            self._desk.end_step()
+            self._context.decide(QueueRemoved(queue.path, partition=queue.partition.name))
+            self._context.end_step()
             queue = queue.partition.queues.get(queue.parent or "")

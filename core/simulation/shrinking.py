@@ -11,8 +11,8 @@ import msgspec
 
 from hindcast.core.forensics.shrinking.simplify import simplify
 from hindcast.core.model.events import requests as r
-from hindcast.core.scenario.writer import Timed
 from hindcast.core.simulation.trial import try_scenario
+from hindcast.core.workloads.scenario.writer import Timed
 
 
 def shrink_scenario(scenario: list[Timed], faults: Sequence[str], kind: str) -> list[Timed]:

@@ -10,8 +10,8 @@ from hindcast.core.forensics.findings import precedence
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Record
-from hindcast.core.scenario.writer import Timed
 from hindcast.core.scheduler.driver import Scheduler
+from hindcast.core.workloads.scenario.writer import Timed
 
 # A scheduler that never comes to rest is caught by counting, so that no verdict depends on a clock.
 MOST_EVENTS_AT_ONE_TIME = 20_000

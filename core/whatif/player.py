@@ -14,7 +14,7 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.state import App, Pod
-from hindcast.core.rerun import with_config
+from hindcast.core.replay.rerun import with_config
 from hindcast.core.scheduler.driver import Scheduler
 from hindcast.core.whatif.lives import UNKNOWN_QUEUE, Life, Lives, Name, gang_is_pending
 from hindcast.core.whatif.workload import Workload

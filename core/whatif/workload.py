@@ -16,10 +16,10 @@ from msgspec.structs import replace
 
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.scenario.writer import Timed
-from hindcast.core.scheduler.tags import POD_CREATED
+from hindcast.core.model.tags import POD_CREATED
 from hindcast.core.text.wording import plural
 from hindcast.core.whatif.lives import Life, Name
+from hindcast.core.workloads.scenario.writer import Timed
 
 _GANG_ENDINGS = ("PLACEHOLDER_REPLACED", "TIMEOUT")
 _ASSUMED = {

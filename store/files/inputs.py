@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from hindcast.core.config import ConfigError, check_config
 from hindcast.core.errors import InputError
-from hindcast.core.scenario import reader
-from hindcast.core.scenario.reader import Scenario
+from hindcast.core.workloads.scenario import reader
+from hindcast.core.workloads.scenario.reader import Scenario
 from hindcast.store.files.reading import FilePath, display_name, read_lines, read_text
 
 

@@ -10,8 +10,8 @@ from typing import Literal
 from xopen import xopen
 
 from hindcast.core.errors import InputError
-from hindcast.core.scenario import reader
-from hindcast.core.scenario.writer import Timed, scenario_lines
+from hindcast.core.workloads.scenario import reader
+from hindcast.core.workloads.scenario.writer import Timed, scenario_lines
 from hindcast.store.files.reading import FilePath, display_name, read_lines
 
 STDOUT = "-"

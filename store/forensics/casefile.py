@@ -11,7 +11,7 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
 from hindcast.store.forensics.rows import as_record
-from hindcast.store.log import EventRow, Log
+from hindcast.store.log.reader import EventRow, Log
 
 _OF_THE_SUBJECT = 5  # events on each side of the blamed one
 _OF_THE_REST = 2

@@ -11,10 +11,10 @@ from hindcast.core.forensics.shrinking.excerpt import excerpt
 from hindcast.core.forensics.shrinking.reproduction import culprits, reproduce
 from hindcast.core.forensics.shrinking.slicing import slices
 from hindcast.core.invariants.violations import Violation
-from hindcast.core.scenario.writer import request_objects
+from hindcast.core.workloads.scenario.writer import request_objects
+from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.rows import event_rows
-from hindcast.store.log import EventRow, Log
-from hindcast.store.progress import Progress
+from hindcast.store.log.reader import EventRow, Log
 
 # Trying a finding against the whole cluster reads the log again, so a long log gets fewer such tries.
 _FEWEST_WIDE_TRIES = 5

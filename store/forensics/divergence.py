@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from hindcast.core.model.events import Record
-from hindcast.core.rerun import Parting
+from hindcast.core.replay.rerun import Parting
 
 
 class Decided(Struct, frozen=True):

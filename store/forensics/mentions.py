@@ -7,12 +7,12 @@ from heapq import nlargest
 
 import msgspec
 
-from hindcast.core.forensics.explain.answers import Kind
-from hindcast.core.forensics.explain.lives import Life, Mention, lives_of
+from hindcast.core.explain.answers import Kind
+from hindcast.core.explain.lives import Life, Mention, lives_of
 from hindcast.core.model.books import levels
 from hindcast.core.model.events.base import DEFAULT_PARTITION
-from hindcast.store.database import Database
-from hindcast.store.database.text import storable
+from hindcast.store.log.database import Database
+from hindcast.store.log.database.text import storable
 
 _QUEUE_EVENTS = "type in ('queue_set', 'queue_removed', 'commit_failed', 'app_added', 'app_changed')"
 _NAMES = (

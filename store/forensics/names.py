@@ -2,7 +2,7 @@
 
 from hindcast.core.errors import InputError
 from hindcast.core.text.suggest import did_you_mean, quoted
-from hindcast.store.log import Log
+from hindcast.store.log.reader import Log
 
 _QUERIES = {
     "application": "select distinct app_id from events",

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hindcast.core.model.events import AnyEvent, Record, encode_event
-from hindcast.store.log import EventRow, Log
+from hindcast.store.log.reader import EventRow, Log
 
 
 def as_record(row: EventRow) -> Record:

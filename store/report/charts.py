@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.wording import time_unit, unit
-from hindcast.store.log import EventRow
+from hindcast.store.log.reader import EventRow
 from hindcast.store.report.trace import Sample
 
 _RECORDED, _RECOUNTED, _BLAME = "#c2410c", "#1d4ed8", "#111827"

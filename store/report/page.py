@@ -12,13 +12,13 @@ from hindcast.core.model.books import Book, levels
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import State
-from hindcast.core.scenario.writer import request_line
 from hindcast.core.text import wording
 from hindcast.core.text.shell import command_line
+from hindcast.core.workloads.scenario.writer import request_line
+from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.casefile import Case, coverage_of, next_steps, open_case
 from hindcast.store.forensics.diagnosis import Match, Unknown, experiments
-from hindcast.store.log import EventRow, Log
-from hindcast.store.progress import Progress
+from hindcast.store.log.reader import EventRow, Log
 from hindcast.store.report.charts import seldom_reported, usage_chart
 from hindcast.store.report.trace import SAMPLES, BookId, Trace, book_of, trace
 

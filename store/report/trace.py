@@ -10,9 +10,9 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book, BookKey
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import State
+from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.casefile import Case
-from hindcast.store.log import Log
-from hindcast.store.progress import Progress
+from hindcast.store.log.reader import Log
 
 SAMPLES = 500
 _STEPS_TO_SETTLE = 30

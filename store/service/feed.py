@@ -7,7 +7,7 @@ import msgspec
 from hindcast.core.errors import InputError
 from hindcast.core.model.events import Record, subjects, type_of
 from hindcast.core.text.times import iso_time_ns
-from hindcast.store.location import Location
+from hindcast.store.log.location import Location
 from hindcast.store.service.reader import Reader
 
 PAGE_EVENTS = 1000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hindcast.core.errors import InputError, LogError
-from hindcast.store.location import Location
-from hindcast.store.log import Log, open_log
+from hindcast.store.log.location import Location
+from hindcast.store.log.reader import Log, open_log
 
 
 class Reader:

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 
 from hindcast.core.errors import HindcastError
 from hindcast.core.invariants.violations import Violation
-from hindcast.store.location import Location, display
-from hindcast.store.log import At, open_log
+from hindcast.store.log.location import Location, display
+from hindcast.store.log.reader import At, open_log
+from hindcast.store.service.durable_scheduler import DurableScheduler
 from hindcast.store.service.feed import Feed
-from hindcast.store.service.journal import Journal
-from hindcast.store.service.live import LiveScheduler
-from hindcast.store.service.moments import Moments
-from hindcast.store.service.writer import LiveRecorder
+from hindcast.store.service.state_cache import StateCache
+from hindcast.store.service.writer import ServiceRecorder
+from hindcast.store.service.yunikorn_events import YuniKornEvents
 
 
 @dataclass(frozen=True, slots=True)
 class Service:
     name: str
-    scheduler: LiveScheduler | None  # the caller starts it; None if the log is only read
+    scheduler: DurableScheduler | None  # the caller starts it; None if the log is only read
     end_idx: int | None  # where the log seems to end, if it is served as of a past moment
-    moments: Moments
+    moments: StateCache
     feed: Feed
-    journal: Journal
+    journal: YuniKornEvents
 
 
 @contextmanager
@@ -36,13 +36,13 @@ def open_service(
             with open_log(location) as log:
                 end_idx = log.resolve(at)
         elif not _is_imported(location):
-            recorder = stack.enter_context(LiveRecorder(location))
+            recorder = stack.enter_context(ServiceRecorder(location))
             if recorder.history.state.imported:  # it could not be read until it had been upgraded
                 stack.close()
             else:
-                scheduler = LiveScheduler(recorder, warn, on_violation)
+                scheduler = DurableScheduler(recorder, warn, on_violation)
         # They close before the writer does, which can then leave a SQLite log as a single file.
-        readers = Moments(location, end_idx), Feed(location, end_idx), Journal(location, end_idx)
+        readers = StateCache(location, end_idx), Feed(location, end_idx), YuniKornEvents(location, end_idx)
         for reader in readers:
             stack.enter_context(closing(reader))
         yield Service(display(location), scheduler, end_idx, *readers)

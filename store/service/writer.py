@@ -2,12 +2,12 @@
 
 from hindcast.core.errors import LogError
 from hindcast.core.model.events import Record
-from hindcast.store.format import read_head
-from hindcast.store.location import Location
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.format import read_head
+from hindcast.store.log.location import Location
+from hindcast.store.log.recorder import Recorder
 
 
-class LiveRecorder(Recorder):
+class ServiceRecorder(Recorder):
     """Commits only when told to, so that a batch is in the log whole or not at all."""
 
     def __init__(self, location: Location) -> None:

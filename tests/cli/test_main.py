@@ -49,7 +49,7 @@ def test_help_lists_every_command_once():
 
 
 def test_a_crash_does_not_read_as_a_finding(log, monkeypatch):
-    monkeypatch.setattr("hindcast.store.jobs.bisect.bisect", None)
+    monkeypatch.setattr("hindcast.store.api.bisect.bisect", None)
     assert "TypeError" in hindcast("bisect", log, status=70).stderr
 
 

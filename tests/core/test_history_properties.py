@@ -55,8 +55,8 @@ def test_incremental_reference_checks_equal_a_full_scan(steps):
                 broken |= {
                     ("orphan", key) for key in listed if references.check_listing(partition, book, key)
                 }
-        docket = history.checker.docket
-        known = [*docket.open.values(), *(unsettled.draft for unsettled in docket.unsettled.values())]
+        tracker = history.checker.tracker
+        known = [*tracker.open.values(), *(unsettled.draft for unsettled in tracker.unsettled.values())]
         assert {(found.rule, found.alloc_key) for found in known if found.invariant == "references"} == broken
 
 

@@ -12,7 +12,7 @@ from hindcast.core.model.events.decisions import AppAdded, AskAdded, NodeAdded, 
 from hindcast.core.model.events.observations import Covered, Noted
 from hindcast.core.model.events.requests import Ask, Configure, Release, Schedule
 from hindcast.core.redaction import Redactor
-from hindcast.store.log import open_log
+from hindcast.store.log.reader import open_log
 
 CONFIG = """
 partitions:  # ask acme-ops before you edit

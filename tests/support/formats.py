@@ -18,12 +18,12 @@ from hindcast.core.model.events import requests as r
 from hindcast.core.model.events import type_of
 from hindcast.core.model.events.runs import Acknowledged
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.scenario.reader import Scenario
 from hindcast.core.scheduler.driver import Scheduler
+from hindcast.core.workloads.scenario.reader import Scenario
+from hindcast.store.api.simulate import scenario_of
 from hindcast.store.files.inputs import read_scenario
-from hindcast.store.format import REVISIONS
-from hindcast.store.jobs.simulate import scenario_of
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.format import REVISIONS
+from hindcast.store.log.recorder import Recorder
 
 FORMATS = DATA / "formats"
 VIEWS = (
@@ -143,7 +143,7 @@ def freeze(folder):
         with (
             TemporaryDirectory() as scratch,
             chdir(scratch),
-            patch("hindcast.store.snapshots.LEAST_EVENTS_APART", 1),
+            patch("hindcast.store.log.snapshots.LEAST_EVENTS_APART", 1),
         ):
             write(log := Path("log.db"))
             (folder / f"{kind}.db.xz").write_bytes(lzma.compress(log.read_bytes()))

@@ -10,12 +10,12 @@ import msgspec
 from support.paths import RECORDINGS
 
 from hindcast.core.history import History
-from hindcast.core.importers.console import ConsoleParser
-from hindcast.core.importers.dumps import read_dump
-from hindcast.core.importers.event_records import EventParser
-from hindcast.core.importers.records import Dump, EventRecord
-from hindcast.core.importers.sightings import Tally
+from hindcast.core.importers.source_events import Tally
 from hindcast.core.importers.timeline import Timeline
+from hindcast.core.importers.yunikorn.console import ConsoleParser
+from hindcast.core.importers.yunikorn.dumps import read_dump
+from hindcast.core.importers.yunikorn.event_records import EventParser
+from hindcast.core.yunikorn.wire import Dump, EventRecord
 
 NAMES = sorted(path.parent.name for path in RECORDINGS.glob("*/truth.json"))
 HEALTHY = [name for name in NAMES if name.startswith("healthy")]

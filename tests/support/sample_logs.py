@@ -3,7 +3,7 @@
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.observations import Covered, Gap, Noted
 from hindcast.core.model.events.requests import Release
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.recorder import Recorder
 
 SIZE = {"vcore": 1500, "memory": 2**30}
 SECOND = 10**9

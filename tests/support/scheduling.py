@@ -7,8 +7,8 @@ from hindcast.core.model.config import Settings
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events import type_of
 from hindcast.core.model.resources import to_ns
-from hindcast.core.scenario.reader import read_lines
 from hindcast.core.scheduler.driver import Scheduler
+from hindcast.core.workloads.scenario.reader import read_lines
 
 
 class Run:

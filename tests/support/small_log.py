@@ -3,8 +3,8 @@
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.store.database import connect
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.database import connect
+from hindcast.store.log.recorder import Recorder
 
 SIZE = {"memory": 2**33, "vcore": 500}
 STEPS = [

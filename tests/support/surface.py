@@ -13,8 +13,8 @@ import hindcast
 from hindcast.cli.main import MODULES, app
 from hindcast.cli.server.app import ROUTES
 from hindcast.core.model.events import AnyEvent, type_of
-from hindcast.store.database import connect
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.database import connect
+from hindcast.store.log.recorder import Recorder
 
 PROMISED = DATA / "surface.txt"
 NOT_PROMISED = {

@@ -7,13 +7,13 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from hindcast.core.forensics.derivation.derive import derive
 from hindcast.core.forensics.shrinking.slicing import Slice
 from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import Request
-from hindcast.core.scenario.writer import Timed
+from hindcast.core.replay.derivation.derive import derive
+from hindcast.core.workloads.scenario.writer import Timed
 
 _RACE_SLACK_NS = 1_000  # a derived race comes a nanosecond after its record
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hindcast.core.forensics.derivation.derive import derive
 from hindcast.core.forensics.shrinking.candidates import candidates
 from hindcast.core.forensics.shrinking.sameness import shows, to_keep
 from hindcast.core.forensics.shrinking.simplify import simplify
@@ -13,8 +12,9 @@ from hindcast.core.forensics.shrinking.slicing import Slice
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Record, subjects
-from hindcast.core.scenario.writer import Timed
+from hindcast.core.replay.derivation.derive import derive
 from hindcast.core.scheduler.driver import Scheduler
+from hindcast.core.workloads.scenario.writer import Timed
 
 _SCREENED_FROM = 1_000  # requests
 

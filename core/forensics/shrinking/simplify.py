@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hindcast.core.config import check_config
-from hindcast.core.forensics.derivation.queue_files import pruned, queue_file
 from hindcast.core.forensics.shrinking.minimise import Minimiser
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events import subjects
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.scenario.writer import Timed
+from hindcast.core.replay.derivation.queue_files import pruned, queue_file
 from hindcast.core.scheduler.placement import DEFAULT_QUEUE
+from hindcast.core.workloads.scenario.writer import Timed
 
 _BUDGET = 300_000  # requests scheduled
 _MOST_PRUNED_CHARS = 20_000  # each try parses the whole text again

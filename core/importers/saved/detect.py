@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers import yarn_lines
 from hindcast.core.importers.saved.documents import BrokenDocument, scalars, walk
+from hindcast.core.importers.yarn import layouts as yarn_lines
 from hindcast.core.text.input_limits import MAX_RECORD_CHARS, MIB, check_nesting
 
 HEAD_CHARS = MIB

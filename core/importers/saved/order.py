@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from hindcast.core.importers.saved.unwrap import Lines, in_blocks
-from hindcast.core.importers.sightings import Tally
+from hindcast.core.importers.source_events import Tally
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.input_limits import MAX_NESTING, check_nesting
 

@@ -8,14 +8,16 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from hindcast.core.importers import console, yarn, yarn_lines
-from hindcast.core.importers.event_records import EventParser
-from hindcast.core.importers.records import EventRecord
 from hindcast.core.importers.saved.detect import Format
 from hindcast.core.importers.saved.order import Clock
 from hindcast.core.importers.saved.stitch import Block
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
+from hindcast.core.importers.yarn import layouts as yarn_lines
+from hindcast.core.importers.yarn import parser as yarn
+from hindcast.core.importers.yunikorn import console
+from hindcast.core.importers.yunikorn.event_records import EventParser
 from hindcast.core.model.resources import MAX_QUANTITY
+from hindcast.core.yunikorn.wire import EventRecord
 
 
 class EventsHeader(Struct):

@@ -1,12 +1,11 @@
 """Bringing a history's facts in line with a state dump's."""
 
-from hindcast.core.importers.dumps import DumpView
-from hindcast.core.importers.records import DumpAllocation, DumpApp
-from hindcast.core.importers.sightings import NODE_REMOVED, REPLACED, Sighting
+from hindcast.core.importers.source_events import NODE_REMOVED, REPLACED, Sighting
 from hindcast.core.importers.timeline.apps import STATES, change_state
 from hindcast.core.importers.timeline.endings import end_pod, refund, refute_orphan, remove_app, remove_node
 from hindcast.core.importers.timeline.objects import ensure_node, ensure_queue
 from hindcast.core.importers.timeline.scribe import DUMP, Scribe
+from hindcast.core.importers.yunikorn.dumps import DumpView
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events.decisions import (
     Allocated,
@@ -26,6 +25,7 @@ from hindcast.core.model.events.decisions import (
 from hindcast.core.model.events.observations import Noted, Observed
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import FINISHED, App, Pod
+from hindcast.core.yunikorn.wire import DumpAllocation, DumpApp
 
 _META = "kubernetes.io/meta/"
 

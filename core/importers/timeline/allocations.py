@@ -5,7 +5,7 @@ is held back for a moment: if the second follows at once, the two become one ord
 only a side that really stands alone is written alone.
 """
 
-from hindcast.core.importers.sightings import BIND_FAILED, NODE_REMOVED, REPLACED, Saw, Sighting
+from hindcast.core.importers.source_events import BIND_FAILED, NODE_REMOVED, REPLACED, Saw, Sighting
 from hindcast.core.importers.timeline.apps import take_slot
 from hindcast.core.importers.timeline.endings import (
     NODE_ALLOCATED,

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import cast, get_args
 
-from hindcast.core.importers.sightings import TIMEOUT, Saw, Sighting
+from hindcast.core.importers.source_events import TIMEOUT, Saw, Sighting
 from hindcast.core.importers.timeline.endings import end_pod, holds_allocations, note_slot_ending, remove_app
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node, ensure_queue, note_partitions
 from hindcast.core.importers.timeline.scribe import PATIENCE_NS, Scribe, handles

@@ -8,20 +8,20 @@ from collections import defaultdict
 from functools import partial
 
 from hindcast.core.config import ConfigError, parse_config
-from hindcast.core.importers.dumps import DumpView
-from hindcast.core.importers.records import DumpAllocation
-from hindcast.core.importers.sightings import EXPLANATIONS, Sighting
+from hindcast.core.importers.source_events import EXPLANATIONS, Sighting
 from hindcast.core.importers.timeline.alignment import Alignment, nonzero
 from hindcast.core.importers.timeline.coverage import Coverage
 from hindcast.core.importers.timeline.disputes import weigh_shim_cache
 from hindcast.core.importers.timeline.endings import refute_orphan
 from hindcast.core.importers.timeline.objects import note_partitions
 from hindcast.core.importers.timeline.scribe import DUMP, SETTLE_NS, Orphan, Scribe
+from hindcast.core.importers.yunikorn.dumps import DumpView
 from hindcast.core.model.books import Book, levels
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.observations import Gap, Observed, Reading
 from hindcast.core.model.resources import COUNT, Amount, Quantities
 from hindcast.core.model.state import FINISHED, RUNNING
+from hindcast.core.yunikorn.wire import DumpAllocation
 
 
 def take_dump(scribe: Scribe, coverage: Coverage, s: Sighting) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hindcast.core.errors import InputError
 from hindcast.core.history import History
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline import allocations, apps, cluster, containers, disputes, swaps, usage
 from hindcast.core.importers.timeline.allocations import settle_held, write_held
 from hindcast.core.importers.timeline.audit import take_dump

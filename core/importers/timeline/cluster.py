@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.sightings import NODE_REMOVED, Saw, Sighting
+from hindcast.core.importers.source_events import NODE_REMOVED, Saw, Sighting
 from hindcast.core.importers.timeline.endings import begin_node_removal, release, remove_node
 from hindcast.core.importers.timeline.objects import ensure_node, ensure_queue, note_partitions
 from hindcast.core.importers.timeline.scribe import PATIENCE_NS, SETTLE_NS, Scribe, handles

@@ -10,7 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.sightings import STOPPED, NodeTotals, Saw, Sighting
+from hindcast.core.importers.source_events import STOPPED, NodeTotals, Saw, Sighting
 from hindcast.core.importers.timeline.allocations import allocated
 from hindcast.core.importers.timeline.apps import asked
 from hindcast.core.importers.timeline.endings import NODE_ALLOCATED, release

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hindcast.core.config import parse_config
-from hindcast.core.importers.sightings import NODE_BOOK, PENDING_BOOK, USER_BOOK, Saw, Sighting
+from hindcast.core.importers.source_events import NODE_BOOK, PENDING_BOOK, USER_BOOK, Saw, Sighting
 from hindcast.core.importers.timeline.allocations import write_held
 from hindcast.core.importers.timeline.disputes import conclude_disputes
 from hindcast.core.importers.timeline.scribe import NEVER, SETTLE_NS, Scribe

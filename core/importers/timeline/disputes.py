@@ -6,8 +6,8 @@ allocation that is still held minutes later is disputed for certain.
 
 from functools import partial
 
-from hindcast.core.importers.pods import RealPod
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.kubernetes.pods import RealPod
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline.scribe import SETTLE_NS, Claim, Scribe, handles
 from hindcast.core.model.events.decisions import PodChanged
 from hindcast.core.model.events.observations import REAL_PODS, Observed, PodDisputed

@@ -2,7 +2,7 @@
 
 from typing import cast, get_args
 
-from hindcast.core.importers.sightings import NODE_REMOVED, STOPPED, Saw, Sighting
+from hindcast.core.importers.source_events import NODE_REMOVED, STOPPED, Saw, Sighting
 from hindcast.core.importers.timeline.scribe import DUMP, Orphan, Scribe
 from hindcast.core.importers.timeline.usage import USER_ALLOCATED, take_credit
 from hindcast.core.model.events.base import Posting, Scope, Termination

@@ -10,10 +10,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from hindcast.core.importers.console_format import MILLISECOND_NS
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline.coverage import Feed
 from hindcast.core.importers.timeline.scribe import SETTLE_NS
+from hindcast.core.importers.yunikorn.console_format import MILLISECOND_NS
 
 _SAME_AS = {Saw.RECOVERED: Saw.ALLOCATED, Saw.FOREIGN_ADDED: Saw.NODE_CHARGED}
 _IDENTITY: dict[Saw, Callable[[Sighting], Hashable]] = {

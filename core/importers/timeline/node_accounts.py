@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from hindcast.core.importers.sightings import Sighting
+from hindcast.core.importers.source_events import Sighting
 from hindcast.core.model.resources import Amount, Units
 from hindcast.core.model.state import Node
 

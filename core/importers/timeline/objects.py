@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.sightings import Sighting
+from hindcast.core.importers.source_events import Sighting
 from hindcast.core.importers.timeline.scribe import Scribe
 from hindcast.core.model.books import levels
 from hindcast.core.model.config import QueueSpec

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.console_format import MILLISECOND_NS
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline.coverage import Feed
 from hindcast.core.importers.timeline.scribe import DUMP, SETTLE_NS
+from hindcast.core.importers.yunikorn.console_format import MILLISECOND_NS
 from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.observations import Covered, Observed
 

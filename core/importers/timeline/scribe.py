@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from hindcast.core.history import History
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline.node_accounts import Account
 from hindcast.core.model.books import BookKey
 from hindcast.core.model.events.base import DEFAULT_PARTITION, Event

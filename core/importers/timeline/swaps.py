@@ -1,6 +1,6 @@
 """Sightings of a gang member taking its placeholder's place."""
 
-from hindcast.core.importers.sightings import REPLACED, Saw, Sighting
+from hindcast.core.importers.source_events import REPLACED, Saw, Sighting
 from hindcast.core.importers.timeline.endings import refund, release_event
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node
 from hindcast.core.importers.timeline.scribe import Scribe, handles

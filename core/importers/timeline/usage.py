@@ -5,7 +5,7 @@ Each comes just before the application's own record, and waits here to be paired
 
 from functools import partial
 
-from hindcast.core.importers.sightings import Saw, Sighting
+from hindcast.core.importers.source_events import Saw, Sighting
 from hindcast.core.importers.timeline.objects import ensure_queue
 from hindcast.core.importers.timeline.scribe import PATIENCE_NS, Scribe, handles
 from hindcast.core.model.books import levels

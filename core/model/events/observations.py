@@ -5,6 +5,7 @@ from msgspec import Struct
 from hindcast.core.model.events.base import BookName, Observation, Posting, Scope
 from hindcast.core.model.resources import SECOND_NS, Quantities
 
+YARN_SOURCE = "ResourceManager log"
 REAL_PODS = "real pods"  # the source of an observation that marks their comparison with allocations
 
 

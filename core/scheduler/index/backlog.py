@@ -8,8 +8,8 @@ from bisect import bisect_left, insort
 from collections import deque
 from typing import NamedTuple
 
-from hindcast.core.limits import is_reachable, shape_of
 from hindcast.core.model.state import App, Pod
+from hindcast.core.rules.limits import is_reachable, shape_of
 from hindcast.core.scheduler.index.agenda import Agenda, Item
 from hindcast.core.scheduler.index.gates import Gates
 from hindcast.core.scheduler.index.tree import Branch

@@ -13,9 +13,9 @@ from functools import reduce
 from operator import attrgetter
 from typing import Any
 
-from hindcast.core.limits import Shape, selects, shape_of
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Partition, Pod
+from hindcast.core.rules.limits import Shape, selects, shape_of
 from hindcast.core.scheduler.ordering import Weights, node_score, node_weights, reservation_score
 
 Place = tuple[float, str, Amount, Node]  # score and ID, which order it; then its room

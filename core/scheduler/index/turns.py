@@ -11,7 +11,7 @@ from itertools import count
 
 from hindcast.core.model.resources import to_ns
 from hindcast.core.model.state import Pod, State
-from hindcast.core.scheduler.desk import NEVER
+from hindcast.core.scheduler.context import NEVER
 
 
 class Turns:

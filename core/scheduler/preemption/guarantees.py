@@ -4,10 +4,10 @@ from collections import defaultdict
 from math import inf
 
 from hindcast.core.config.properties import queue_policy
-from hindcast.core.limits import maximum_of, path_of
 from hindcast.core.model.books import levels
 from hindcast.core.model.resources import Amount, Mask
 from hindcast.core.model.state import Bound, Pod, Queue
+from hindcast.core.rules.limits import maximum_of, path_of
 from hindcast.core.scheduler.preemption.victims import can_be_victim
 
 

@@ -3,12 +3,12 @@
 from functools import reduce
 from typing import NamedTuple
 
-from hindcast.core.limits import recorded, room, selects, shape_of
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Pod
+from hindcast.core.rules.limits import recorded, room, selects, shape_of
 from hindcast.core.scheduler import reservations
-from hindcast.core.scheduler.desk import Desk
-from hindcast.core.scheduler.index.board import Board
+from hindcast.core.scheduler.context import DecisionContext
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 from hindcast.core.scheduler.ordering import Key, newest_first
 from hindcast.core.scheduler.preemption.guarantees import Candidates, Guarantees
 from hindcast.core.scheduler.preemption.victims import evict
@@ -23,14 +23,14 @@ class Solution(NamedTuple):
     victims: list[Pod]
 
 
-def preempt(desk: Desk, board: Board, ask: Pod, nodes_tried: bool) -> bool:
-    futile = board.turns.futile  # asks come in their thousands, and those of a kind fail alike
+def preempt(context: DecisionContext, index: PartitionIndex, ask: Pod, nodes_tried: bool) -> bool:
+    futile = index.turns.futile  # asks come in their thousands, and those of a kind fail alike
     kind = (ask.app.queue, shape_of(ask), ask.spec.priority, nodes_tried)
     if kind in futile and ask.reserved_node is None:
         return False
-    if plan := _Search(ask, board).plan(desk, nodes_tried):
-        evict(desk, plan.victims, ask)
-        reservations.reserve(desk, ask, ask.app.partition.nodes[plan.node_id])
+    if plan := _Search(ask, index).plan(context, nodes_tried):
+        evict(context, plan.victims, ask)
+        reservations.reserve(context, ask, ask.app.partition.nodes[plan.node_id])
     elif ask.reserved_node is None:
         futile.add(kind)
     return plan is not None
@@ -41,13 +41,13 @@ def _order(pod: Pod) -> Key:
 
 
 class _Search:
-    def __init__(self, ask: Pod, board: Board) -> None:
-        self._board = board
+    def __init__(self, ask: Pod, index: PartitionIndex) -> None:
+        self._index = index
         self._ask, self._units = ask, ask.app.partition.units
         self._needed = self._units.positive(ask.size)
         self._guarantees = Guarantees(ask)
 
-    def plan(self, desk: Desk, nodes_tried: bool) -> Solution | None:
+    def plan(self, context: DecisionContext, nodes_tried: bool) -> Solution | None:
         ask, guarantees = self._ask, self._guarantees
         covered = guarantees.covers(ask.size)
         if not covered and ask.app.partition.queues[guarantees.asker].spec.guaranteed:
@@ -58,8 +58,8 @@ class _Search:
                 self._take(pod)
             if not guarantees.covers(ask.size):
                 return None
-        _cancel_stale_reservations(desk, self._board, ask)
-        desk.end_step()  # so that the nodes freed are in the pool
+        _cancel_stale_reservations(context, self._index, ask)
+        context.end_step()  # so that the nodes freed are in the pool
         solution = self._choose_node(candidates, nodes_tried) if candidates.ceilings else None
         if solution is None:
             return None
@@ -87,11 +87,11 @@ class _Search:
         self._guarantees.charge(self._guarantees.asker, -victim.size)
 
     def _choose_node(self, candidates: Candidates, nodes_tried: bool) -> Solution | None:
-        ask, units, sizes = self._ask, self._units, self._board.sizes
+        ask, units, sizes = self._ask, self._units, self._index.sizes
         largest = reduce(units.larger, (sizes.get(leaf, 0) for leaf in candidates.ceilings), 0)
         own = ask.app.partition.nodes.get(ask.reserved_node or "")
         best = self._solve(own, candidates, nodes_tried) if own and own.schedulable else None
-        nodes, most_room = self._board.pool.survey()
+        nodes, most_room = self._index.pool.survey()
         for node in nodes:
             if best is not None and not any(best.flaws):
                 # To win, it needs fewer victims than the best so far, or as many and a lower ID.
@@ -176,9 +176,9 @@ class _Search:
         return units.fits(total, size, shared) and not units.fits(size, total, shared)
 
 
-def _cancel_stale_reservations(desk: Desk, board: Board, ask: Pod) -> None:
+def _cancel_stale_reservations(context: DecisionContext, index: PartitionIndex, ask: Pod) -> None:
     """Very old asks of lower priority must not keep every node from being preempted on."""
-    outranked = (holder for holder in board.turns.stale if holder.spec.priority < ask.spec.priority)
+    outranked = (holder for holder in index.turns.stale if holder.spec.priority < ask.spec.priority)
     for holder in sorted(outranked, key=lambda holder: holder.reserved_idx):
         if not holder.spec.required_node and not holder.triggered_preemption:
-            reservations.unreserve(desk, holder, f"it is stale, and {ask.key} is preempting")
+            reservations.unreserve(context, holder, f"it is stale, and {ask.key} is preempting")

@@ -1,8 +1,8 @@
 """Making room for an ask that is pinned to a node. Guarantees, fences and delays do not apply."""
 
-from hindcast.core.limits import recorded, room
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.rules.limits import recorded, room
+from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.ordering import Key, newest_first
 from hindcast.core.scheduler.preemption.victims import can_be_victim, evict
 
@@ -19,7 +19,7 @@ def _order(pod: Pod) -> Key:
     )
 
 
-def preempt(desk: Desk, ask: Pod, node: Node) -> bool:
+def preempt(context: DecisionContext, ask: Pod, node: Node) -> bool:
     units = node.partition.units
     needed = units.positive(ask.size)
     on_node = node.partition.placed.get(node.id, {}).values()
@@ -35,5 +35,5 @@ def preempt(desk: Desk, ask: Pod, node: Node) -> bool:
     # A node that would stay overcommitted in any type is left alone, even one that the ask does not use.
     if not victims or units.positive(ask.size - freed - room(node, recorded)):
         return False
-    evict(desk, victims, ask)
+    evict(context, victims, ask)
     return True

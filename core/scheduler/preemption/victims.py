@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hindcast.core.model.events.decisions import PreemptionTried, Releasing
 from hindcast.core.model.resources import Mask
 from hindcast.core.model.state import Pod
-from hindcast.core.scheduler.desk import Desk
+from hindcast.core.scheduler.context import DecisionContext
 
 
 def can_be_victim(pod: Pod, needed: Mask) -> bool:
@@ -18,11 +18,11 @@ def can_be_victim(pod: Pod, needed: Mask) -> bool:
     )
 
 
-def evict(desk: Desk, victims: Iterable[Pod], asker: Pod | None) -> None:
+def evict(context: DecisionContext, victims: Iterable[Pod], asker: Pod | None) -> None:
     if asker is not None:
-        desk.decide(PreemptionTried(asker.key, asker.app.id, True, partition=asker.app.partition.name))
+        context.decide(PreemptionTried(asker.key, asker.app.id, True, partition=asker.app.partition.name))
     for victim in victims:
-        desk.decide(
+        context.decide(
             Releasing(
                 victim.key,
                 victim.app.id,

@@ -14,8 +14,8 @@ from support.scheduling import any_configuration, any_request
 
 from hindcast import sql
 from hindcast.store.files.outputs import write_scenario
-from hindcast.store.log import open_log
-from hindcast.store.recorder import Recorder
+from hindcast.store.log.reader import open_log
+from hindcast.store.log.recorder import Recorder
 
 RACE = DATA / "incidents" / "YUNIKORN-3481.release.jsonl"
 EVENTS = "select idx, step, at_ns, body from events order by idx"

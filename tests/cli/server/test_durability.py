@@ -18,7 +18,7 @@ from support.serving import APP, NODE, PARTITION, Load, ask, asked_keys, assert_
 from support.waiting import eventually
 
 import hindcast
-from hindcast.store.location import is_postgres
+from hindcast.store.log.location import is_postgres
 
 
 def assert_each_answer_is_logged_once(location, load):

@@ -10,7 +10,7 @@ from support.serving import APP, NODE, PARTITION, ask, asked_keys, assert_sound,
 from support.waiting import eventually
 
 import hindcast
-from hindcast.store.log import open_log
+from hindcast.store.log.reader import open_log
 
 JSON = {"Content-Type": "application/json"}
 

@@ -15,8 +15,8 @@ from support.waiting import eventually
 
 import hindcast
 from hindcast.core.config import parse_config
-from hindcast.store.recorder import Recorder
-from hindcast.store.service.journal import Journal
+from hindcast.store.log.recorder import Recorder
+from hindcast.store.service.yunikorn_events import YuniKornEvents
 
 RECORDING = RECORDINGS / "release-race-master"
 DUMP = json.loads(gzip.decompress((RECORDING / "statedump.json.gz").read_bytes()))
@@ -223,8 +223,8 @@ def test_batches_page_the_same_whether_kept_or_made_again(client, log, monkeypat
     whole = client.read("/ws/v1/events/batch")
     assert whole["HighestID"] == len(whole["EventRecords"]) - 1
     assert client.read("/ws/v1/events/batch", start=whole["HighestID"] + 1)["EventRecords"] is None
-    monkeypatch.setattr("hindcast.store.service.journal.KEPT_RECORDS", 10)
-    with closing(Journal(log, None)) as journal:
+    monkeypatch.setattr("hindcast.store.service.yunikorn_events.KEPT_RECORDS", 10)
+    with closing(YuniKornEvents(log, None)) as journal:
         for start in (0, 1001, 1002, whole["HighestID"] - 5):
             batch = journal.batch(start, 700)
             assert list(map(json.loads, batch.records)) == whole["EventRecords"][start : start + 700]

@@ -10,7 +10,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.faults import find_faults
 from hindcast.core.history import History
 from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Foreign, Schedule
-from hindcast.core.rerun import first_divergence, rerun
+from hindcast.core.replay.rerun import first_divergence, rerun
 
 EXPECTED = json.loads((DATA / "incidents" / "expected.json").read_text())
 FIRST_FINDING = {

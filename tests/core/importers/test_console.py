@@ -2,8 +2,8 @@
 
 from support.importing import SIZE, Imported, asked, console, idle, line, ns, on_node, placed, started
 
-from hindcast.core.importers.console import line_time
-from hindcast.core.importers.sightings import Saw, Sighting, Tally
+from hindcast.core.importers.source_events import Saw, Sighting, Tally
+from hindcast.core.importers.yunikorn.console import line_time
 from hindcast.core.model.events.decisions import Allocated, Released, RolledBack, Started
 from hindcast.core.model.events.observations import Noted
 

@@ -4,10 +4,10 @@ import pytest
 from support.importing import Imported, events, ns
 
 from hindcast.core.history import History
-from hindcast.core.importers.event_records import EventParser
-from hindcast.core.importers.records import EventRecord, Quantity, WireResource
-from hindcast.core.importers.sightings import Tally
+from hindcast.core.importers.source_events import Tally
 from hindcast.core.importers.timeline import Timeline
+from hindcast.core.importers.yunikorn.event_records import EventParser
+from hindcast.core.yunikorn.wire import EventRecord, Quantity, WireResource
 
 TYPES = {"APP": 2, "NODE": 3, "QUEUE": 4, "UG": 5}
 

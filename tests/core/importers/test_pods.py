@@ -19,9 +19,9 @@ from support.importing import (
 
 from hindcast.core.errors import InputError
 from hindcast.core.forensics.coverage import coverage
-from hindcast.core.importers.pods import read_pod_list
-from hindcast.core.importers.records import ListedPod
-from hindcast.core.importers.sightings import Tally
+from hindcast.core.importers.kubernetes.pods import read_pod_list
+from hindcast.core.importers.source_events import Tally
+from hindcast.core.yunikorn.wire import ListedPod
 
 RUNNING = [*started(), *placed(1, "a"), *placed(1, "b"), *placed(1, "c")]
 

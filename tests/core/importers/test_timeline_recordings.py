@@ -21,10 +21,10 @@ from support.importing import (
 
 from hindcast.core.errors import InputError
 from hindcast.core.history import History
-from hindcast.core.importers.console import line_time
-from hindcast.core.importers.records import WireResource
+from hindcast.core.importers.yunikorn.console import line_time
 from hindcast.core.model.events import decode_event, encode_event
 from hindcast.core.model.events.decisions import Allocated, AppStateChanged, Released
+from hindcast.core.yunikorn.wire import WireResource
 
 SOURCES = {
     "log": lambda name: [console(lines_of(name))],

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from hindcast.core.history import History
-from hindcast.core.importers.sightings import Tally
+from hindcast.core.importers.source_events import Tally
 from hindcast.core.importers.timeline import Timeline
-from hindcast.core.importers.yarn import YarnParser
-from hindcast.core.importers.yarn_lines import line_time
+from hindcast.core.importers.yarn.layouts import line_time
+from hindcast.core.importers.yarn.parser import YarnParser
 
 APP = "application_1700000000000_0001"
 NODE = "worker-1:8041"

@@ -11,10 +11,10 @@ from support.scheduling import APPS, NODES, Run, any_configuration, any_request
 from hindcast.core.history import History
 from hindcast.core.model.events import encode_event
 from hindcast.core.model.events import requests as r
-from hindcast.core.rerun import first_divergence, rerun
+from hindcast.core.replay.rerun import first_divergence, rerun
 from hindcast.core.scheduler.cycle import Cycle
 from hindcast.core.scheduler.driver import Scheduler
-from hindcast.core.scheduler.index.board import Board
+from hindcast.core.scheduler.index.partition_index import PartitionIndex
 
 HUGE = {"vcore": 10**9, "memory": 10**9}
 seeds = st.integers(0, 2**32)
@@ -26,14 +26,14 @@ class PlainScheduler(Scheduler):
     def _current_cycles(self):
         super()._current_cycles()
         for name, cycle in self._cycles.items():
-            board = Board(self.state, cycle.board.partition)
-            board.turns, board._newcomers = cycle.board.turns, cycle.board._newcomers
-            board.turns.futile.clear()
-            board.sizes = dict.fromkeys(board.sizes, board.partition.units.pack(HUGE))
-            for backlog in board.backlogs.values():
+            index = PartitionIndex(self.state, cycle.index.partition)
+            index.turns, index._newcomers = cycle.index.turns, cycle.index._newcomers
+            index.turns.futile.clear()
+            index.sizes = dict.fromkeys(index.sizes, index.partition.units.pack(HUGE))
+            for backlog in index.backlogs.values():
                 for pod in backlog.asks:
                     backlog.call(pod)
-            self._cycles[name] = Cycle(self._desk, board)
+            self._cycles[name] = Cycle(self._context, index)
         return self._cycles.values()
 
 

@@ -12,7 +12,7 @@ FAILED_BIND = r.Release("a", reason="SCHEDULING_FAILED_ON_RM")
 
 
 def test_a_crash_is_a_failure_that_shrinks(monkeypatch):
-    def roll_back(desk, pod):
+    def roll_back(context, pod):
         raise KeyError(pod.key)
 
     monkeypatch.setattr(holding, "roll_back", roll_back)
@@ -36,8 +36,8 @@ def test_a_crash_is_a_failure_that_shrinks(monkeypatch):
 
 def test_a_scheduler_that_never_rests_is_a_failure(monkeypatch):
     def propose(cycle):
-        cycle._desk.decide(Ignored("again"))
-        cycle._desk.end_step()
+        cycle._context.decide(Ignored("again"))
+        cycle._context.end_step()
 
     monkeypatch.setattr(Cycle, "propose", propose)
     assert try_scenario([(0, NODE)]).failure.kind == "crash: NeverRestsError"

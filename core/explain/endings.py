@@ -1,0 +1,73 @@
+"""What became of an object that the state no longer holds."""
+
+from collections.abc import Sequence
+
+from hindcast.core.explain.answers import Explanation
+from hindcast.core.explain.lives import Life, Mention
+from hindcast.core.explain.phrases import release_reason
+from hindcast.core.explain.scene import Scene
+from hindcast.core.model.events import Event, Record
+from hindcast.core.model.events import decisions as d
+from hindcast.core.text.wording import duration
+
+_OWN_ENDINGS = {
+    "pod": ("released", "ask_removed"),
+    "application": ("app_removed",),
+    "node": ("node_removed",),
+    "queue": ("queue_removed",),
+}
+_SWEPT_AWAY = ("started", "gap", "partition_removed", "app_removed")
+
+
+def own_ending(life: Life) -> Mention | None:
+    """The event that names the object and ends it, or refuses to let it begin."""
+    endings: tuple[str, ...] = _OWN_ENDINGS[life.kind]
+    if not life.born:
+        endings += ("rejected", "node_refunded") if life.kind == "pod" else ("rejected",)
+    of_itself = (m for m in reversed(life.mentions) if life.kind == "pod" or not m.key)
+    last_word = next((mention for mention in of_itself if mention.type in (*endings, "queue_set")), None)
+    return last_word if last_word and last_word.type in endings else None
+
+
+def outside_ending(life: Life, around: Sequence[Mention]) -> Mention | None:
+    """The event that took it along with others. A foreign pod goes with its node."""
+    endings = _SWEPT_AWAY if life.born else (*_SWEPT_AWAY, "node_removed")
+    since = life.first_idx if life.born else life.last_idx
+    return next((mention for mention in around if mention.type in endings and mention.idx > since), None)
+
+
+def portray_ended(scene: Scene, life: Life, ending: Record | None, told: Explanation) -> None:
+    if ending is None:
+        told.status, told.summary = "unknown", "is named by events, but the log never shows it being accepted"
+    else:
+        told.status, what = _fate(ending.event)
+        told.summary = f"{what} (event {ending.idx}, {duration(scene.state.now_ns - ending.at_ns)} ago)"
+    if life.kind != "pod":
+        return
+    if app := next((mention.app for mention in life.mentions if mention.app), None):
+        told.facts["Application"] = app
+    partition = scene.state.partitions.get(life.partition)
+    for node in partition.nodes.values() if partition else ():
+        if life.name in node.allocated.entries:
+            told.status = "orphan"
+            told.summary += f", but {node.id} still counts it"
+
+
+def _fate(event: Event) -> tuple[str, str]:
+    match event:
+        case d.Released():
+            return (
+                "released",
+                f"was released{f' from {event.node}' if event.node else ''}: {release_reason(event.reason)}",
+            )
+        case d.AskRemoved():
+            return "withdrawn", f"was withdrawn before it was placed: {release_reason(event.reason)}"
+        case d.Rejected():
+            return "rejected", f"was rejected: {event.reason}"
+        case d.Started():
+            return "forgotten", "was forgotten when the scheduler restarted"
+        case d.PartitionRemoved():
+            return "removed", "was removed with its partition"
+        case d.AppRemoved() | d.NodeRemoved() | d.QueueRemoved() | d.NodeRefunded():
+            return "removed", "was removed"
+    return "unknown", "was lost from sight in a gap in the records"

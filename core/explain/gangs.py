@@ -1,0 +1,94 @@
+"""What holds the members of a gang."""
+
+from hindcast.core.explain.answers import Reason
+from hindcast.core.explain.phrases import part, shortfall, some, spelled
+from hindcast.core.explain.scene import Scene
+from hindcast.core.model.state import App, Pod
+from hindcast.core.rules.limits import selects
+from hindcast.core.text.wording import duration, quantities
+
+
+def placeholders_for(pod: Pod) -> list[Pod]:
+    group = pod.spec.task_group
+    return [
+        other for other in pod.app.pods.values() if other.spec.placeholder and other.spec.task_group == group
+    ]
+
+
+def swap_reason(pod: Pod) -> Reason:
+    text = (
+        f"It is replacing placeholder {pod.partner} on {pod.node or 'an unknown node'}, "
+        "and the resource manager has yet to confirm that placeholder's release."
+    )
+    return Reason("unconfirmed-release", text, ["A confirmation never times out."], node=pod.node)
+
+
+def winding_down_reason(app: App) -> Reason:
+    held = [pod.key for pod in app.pods.values() if pod.phase == "allocated"]
+    then = (
+        "then it fails, and this ask is dropped"
+        if app.state == "Failing"
+        else "then it is scheduled as usual"
+    )
+    text = f"Its gang timed out, so {app.id} is {app.state}. Nothing is placed until all it held has gone; {then}."
+    details = [f"The resource manager has yet to confirm the release of {some(held)}."] if held else []
+    return Reason("gang-timed-out", text, details)
+
+
+def member_reason(scene: Scene, pod: Pod) -> Reason:
+    """For a real ask whose task group has placeholders outstanding."""
+    partition, group = pod.app.partition, f"task group {pod.spec.task_group}"
+    placeholders = placeholders_for(pod)
+    placed = [other for other in placeholders if other.phase == "allocated"]
+    usable = [other for other in placed if not other.releasing and not shortfall(pod, other.size)]
+    too_small = [other for other in placeholders if shortfall(pod, other.size)]
+    opening = f"While {group} has placeholders outstanding it can only replace one"
+    if usable:
+        nodes = (partition.nodes.get(other.node or "") for other in usable)
+        if any(node and selects(pod, node) for node in nodes) or scene.pool(partition).first_fit(pod):
+            return Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace.")
+        text = f"{opening}. No placeholder's node matches its node selector, and no other node has room."
+        return Reason("placeholders", text, timeout_line(scene, pod.app))
+    if too_small:
+        short = shortfall(pod, too_small[0].size)
+        asked, kept = (spelled(part(partition.units, size, short)) for size in (pod.size, too_small[0].size))
+        text = (
+            f"It is larger than its placeholder: it needs {asked}, and {group} holds {kept} for each member."
+        )
+        names = some([other.key for other in too_small])
+        if all(other.releasing for other in too_small):
+            first = f"The resource manager has yet to confirm the release of {names}"
+        else:
+            first = f"Each placeholder that is too small ({names}) must be placed and then released"
+        details = [
+            f"{first}. After that the ask competes like any other, with nothing held for it.",
+            f"To keep its place, the task group's minResource needs {quantities(short)} more.",
+        ]
+        return Reason("larger-than-placeholder", text, details, short=short)
+    if unplaced := [other.key for other in placeholders if other.phase == "pending"]:
+        text = f"{opening}, and none is ready: {some(unplaced)} must be placed first."
+        return Reason("placeholders", text, timeout_line(scene, pod.app))
+    if placed:
+        text = (
+            f"{opening}, and those left ({some([other.key for other in placed])}) are being released. "
+            "It competes like any other ask once the resource manager confirms that."
+        )
+        return Reason("unconfirmed-release", text)
+    counts = pod.app.task_groups[pod.spec.task_group or ""]
+    text = (
+        f"{opening}, but none is left: of {counts.received:,} received, "
+        f"{counts.replaced:,} replaced and {counts.timed_out:,} timed out."
+    )
+    why = (
+        "A placeholder that is withdrawn before it is placed counts as outstanding for good, as in YuniKorn. "
+        "Only a new placeholder, or submitting the application again, ends this wait."
+    )
+    return Reason("placeholders", text, [why])
+
+
+def timeout_line(scene: Scene, app: App) -> list[str]:
+    if timer := app.partition.timers.get(("gang", app.id)):
+        return [f"The gang times out in {duration(timer.due_ns - scene.state.now_ns)}."]
+    if app.state == "Accepted" and not app.placeholder.recorded and not scene.state.imported:
+        return ["The gang cannot time out: its clock starts only when a placeholder is placed."]
+    return []

@@ -1,0 +1,180 @@
+"""How a pod, application, node or queue stands at one moment."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from hindcast.core.explain.answers import Explanation, Kind
+from hindcast.core.explain.gangs import timeout_line
+from hindcast.core.explain.holds import is_waiting
+from hindcast.core.explain.phrases import joined, out_of, release_reason, some, spelled
+from hindcast.core.explain.scene import Scene
+from hindcast.core.explain.waits import waits_among
+from hindcast.core.invariants.violations import Violation
+from hindcast.core.model.books import Book, levels
+from hindcast.core.model.state import FINISHED, App, Charge, Node, Partition, Pod, Queue
+from hindcast.core.rules.limits import maximum_of
+from hindcast.core.text.wording import duration, plural, quantities
+
+Living = Pod | Charge | App | Node | Queue
+Facts = Iterator[tuple[str, str | None]]
+
+
+def find(partition: Partition, kind: Kind, name: str) -> Living | None:
+    if kind == "pod":
+        return partition.pods.get(name) or partition.charges.get(name)
+    if kind == "application":
+        return partition.apps.get(name)
+    return partition.nodes.get(name) if kind == "node" else partition.queues.get(name)
+
+
+def concerns(violation: Violation, told: Explanation) -> bool:
+    v = violation
+    named = {"pod": v.alloc_key, "application": v.app_id, "node": v.node_id, "queue": v.queue}
+    return v.partition == told.partition and named[told.kind] == told.name
+
+
+def portray(scene: Scene, thing: Living, told: Explanation) -> None:
+    """Fills in the status, the summary, the facts and the waits."""
+    pods: Iterable[Pod] = ()
+    match thing:
+        case Pod():
+            told.status, told.summary = _pod_status(scene, thing)
+            facts, pods = pod_facts(thing), [thing]
+        case Charge(spec=spec):
+            told.status = "foreign" if spec.foreign else "in flight"
+            why = "another scheduler placed it" if spec.foreign else "no application holds it"
+            told.summary = f"is charged to {spec.node}; {why}"
+            facts = iter([("Size", quantities(spec.resources)), ("Application", spec.app)])
+        case App():
+            since = duration(scene.state.now_ns - thing.state_since_ns)
+            told.status, told.summary = thing.state, f"has been {thing.state} for {since}"
+            facts, pods = _app_facts(scene, thing), thing.pods.values()
+        case Node():
+            told.status = (
+                "removing" if thing.removing_idx else "schedulable" if thing.schedulable else "drained"
+            )
+            told.summary = f"is {'being removed' if thing.removing_idx else told.status}"
+            facts = _node_facts(thing)
+            everyone = thing.partition.pods.values()
+            pods = (pod for pod in everyone if thing.id in (pod.reserved_node, pod.spec.required_node))
+        case Queue():
+            told.status, told.summary = thing.state, f"is {thing.state}"
+            apps = [app for app in thing.partition.apps.values() if thing.path in levels(app.queue)]
+            facts, pods = _queue_facts(scene, thing, apps), (pod for app in apps for pod in app.pods.values())
+    told.facts = {label: text for label, text in facts if text}
+    told.waits, told.other_asks = waits_among(scene, pods)
+    if told.waits and not isinstance(thing, Pod):
+        told.summary += (
+            f", with {plural(sum(wait.asks for wait in told.waits) + told.other_asks, 'ask')} waiting"
+        )
+
+
+def _pod_status(scene: Scene, pod: Pod) -> tuple[str, str]:
+    now_ns, node = scene.state.now_ns, pod.node or "an unknown node"
+    if is_waiting(pod):
+        return pod.phase, f"has been waiting for {duration(now_ns - pod.created_ns)}"
+    if pod.releasing:
+        why = release_reason(pod.releasing)
+        return (
+            "releasing",
+            f"was told to go ({why}), and stays on {node} until the resource manager confirms it",
+        )
+    return "allocated", f"has been on {node} for {duration(now_ns - pod.placed_ns)}"
+
+
+def pod_facts(pod: Pod) -> Facts:
+    spec = pod.spec
+    yield "Pod", spec.pod and "/".join(filter(None, (spec.namespace, spec.pod)))
+    yield "Application", f"{pod.app.id} ({pod.app.state})"
+    yield "Queue", pod.app.queue
+    yield "User", pod.app.user
+    yield "Size", quantities(spec.resources) if spec.resources else None
+    yield "Priority", str(spec.priority) if spec.priority else None
+    yield "Task group", spec.task_group and spec.task_group + (" (placeholder)" if spec.placeholder else "")
+
+
+def _held(partition: Partition, book: Book) -> str:
+    """A book's figure, with the recount where that differs."""
+    recorded, recounted = (quantities(partition.units.unpack(n)) for n in (book.recorded, book.recounted))
+    return recorded if book.recorded == book.recounted else f"{recorded} (a recount finds {recounted})"
+
+
+def _if_any(partition: Partition, book: Book) -> str | None:
+    return _held(partition, book) if book.recorded or book.recounted else None
+
+
+def _app_facts(scene: Scene, app: App) -> Facts:
+    partition = app.partition
+    yield "Queue", app.queue
+    yield "User", app.user and app.user + (f", charged to group {app.group}" if app.group else "")
+    roles = Counter(
+        "waiting" if is_waiting(pod) else "being released" if pod.releasing else "placed"
+        for pod in app.pods.values()
+    )
+    yield "Pods", joined([f"{count:,} {role}" for role, count in roles.items()])
+    yield "Allocated", _if_any(partition, app.allocated)
+    yield "Placeholders", _if_any(partition, app.placeholder)
+    yield "Pending", _if_any(partition, app.pending)
+    if app.spec.placeholder_ask:
+        style = f", style {app.spec.gang_style}" if app.spec.gang_style else ""
+        yield "Gang", " ".join([f"{quantities(app.spec.placeholder_ask)}{style}.", *timeout_line(scene, app)])
+    yield "Next", _next_for(scene, app)
+
+
+def _next_for(scene: Scene, app: App) -> str | None:
+    if timer := app.partition.timers.get(("completing", app.id)):
+        return f"It completes in {duration(timer.due_ns - scene.state.now_ns)}, unless it asks for more."
+    if leaving := [pod.key for pod in app.pods.values() if pod.releasing]:
+        return f"The resource manager has yet to confirm the release of {some(leaving)}."
+    if app.state == "Completing" and app.placeholder.recorded and not app.placeholder.recounted:
+        return "A leak keeps it from completing: its books show placeholders, and it has none to release."
+    if app.state in ("New", "Accepted") and not any(map(is_waiting, app.pods.values())):
+        return "It has no ask pending, so it is waiting for the resource manager to send one."
+    return None
+
+
+def _node_facts(node: Node) -> Facts:
+    partition, listed = node.partition, node.allocated.entries
+    yield "Capacity", "not in the log" if node.capacity is None else quantities(node.capacity)
+    yield "Allocated", _held(partition, node.allocated)
+    yield "Other schedulers", _if_any(partition, node.occupied)
+    placed = partition.placed.get(node.id, {})
+    apps = dict.fromkeys(pod.app.id for pod in placed.values())
+    yield "Pods", f"{len(placed):,}, of {some(apps)}" if placed else "none"
+    yield (
+        "Held by nobody",
+        some([key for key in listed if key not in placed and key not in partition.charges]),
+    )
+    yield "Reserved for", some([f"{key} of {pod.app.id}" for key, pod in node.reservations.items()])
+    yield "Attributes", some([f"{name}={value}" for name, value in node.attributes.items()])
+
+
+def _queue_facts(scene: Scene, queue: Queue, apps: list[App]) -> Facts:
+    partition, spec = queue.partition, queue.spec
+    used = partition.units.unpack(queue.allocated.recorded)
+    yield "Children", some([path for path, child in partition.queues.items() if child.parent == queue.path])
+    states = Counter(app.state for app in apps if app.state not in FINISHED)
+    yield "Applications", joined([f"{count:,} {state}" for state, count in states.most_common()]) or "none"
+    yield "Allocated", _held(partition, queue.allocated)
+    yield "Pending", _if_any(partition, queue.pending)
+    yield "Being preempted", _if_any(partition, queue.preempting)
+    if queue.parent is None and (cluster := maximum_of(queue)):
+        yield "Cluster", out_of(used, partition.units.unpack(cluster.amount))
+    elif spec.max_resources:
+        yield "resources.max", out_of(used, spec.max_resources)
+    yield "resources.guaranteed", out_of(used, spec.guaranteed or {})
+    if spec.max_applications:
+        taken = f"{_held(partition, queue.running)} running, {_held(partition, queue.slots)} starting"
+        yield "maxapplications", f"{spec.max_applications:,}: {taken}"
+    for number, limit in enumerate(spec.limits):
+        who = [f"user {name}" for name in limit.users] + [f"group {name}" for name in limit.groups]
+        settings = [f"maxresources {spelled(limit.max_resources)}"] if limit.max_resources else []
+        settings += [f"maxapplications {limit.max_applications:,}"] if limit.max_applications else []
+        yield f"limits[{number}]", f"{some(who)}: {'; '.join(settings)}"
+    if timer := partition.timers.get(("quota", queue.path)):
+        yield "Next", f"Quota preemption begins in {duration(timer.due_ns - scene.state.now_ns)}."
+    if queue.state == "Draining":
+        yield (
+            "Draining",
+            "It has left the configuration, takes no new applications, and goes once it is empty.",
+        )

@@ -1,0 +1,1 @@
+"""Kubernetes' own objects, as evidence of what really runs."""

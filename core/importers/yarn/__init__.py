@@ -1,0 +1,1 @@
+"""A YARN ResourceManager's log."""

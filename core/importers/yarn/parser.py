@@ -1,0 +1,328 @@
+"""A YARN ResourceManager's log, Hadoop 2 and 3, as sightings.
+
+A container is an allocation, and its ID names its application. Hadoop 2.8 and earlier log the node's
+side of a placement and of a release. From 2.9 on the release is at DEBUG, and with the FairScheduler
+so is the placement.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, tzinfo
+
+from msgspec.structs import replace
+
+from hindcast.core.importers.source_events import (
+    NODE_BOOK,
+    STOPPED,
+    TIMEOUT,
+    NodeTotals,
+    Saw,
+    Sighting,
+    Tally,
+)
+from hindcast.core.importers.yarn.layouts import LINE, line_time
+from hindcast.core.model.events.observations import YARN_SOURCE
+from hindcast.core.model.resources import MAX_QUANTITY, Quantities
+from hindcast.core.model.state import FINISHED
+from hindcast.core.text.input_limits import MIB
+
+Handler = Callable[["YarnParser", Sighting, re.Match[str]], Iterator[Sighting]]
+
+_CONTAINER = r"(?P<key>container_(?:e\d+_)?(?P<app>\d+_\d+)_\d+_\d+)"
+_APP = r"application_(?P<app>\d+_\d+)"
+_APP_NUMBER = re.compile(r"_\d{13}_\d{4}")
+_HOST = r"host: (?P<node>\S+) #"
+_NODE_TOTALS = (
+    rf"{_CONTAINER} of capacity <(?P<size>[^>]*)> on host (?P<node>\S+), "
+    r"which (?:currently )?has (?P<count>-?\d{1,9}) containers, <(?P<used>[^>]*)> used"
+    r" and <(?P<available>[^>]*)> available"
+)
+_VERSION = re.compile(r"STARTUP_MSG: +version = ((\d{1,4})\.(\d{1,4})\S*)")
+_FRAGMENT = re.compile(r"(?:^|[\s.])(?:INFO|RMContainerImpl:|SchedulerNode:) |^\?$")
+_APP_STATES = {
+    "ACCEPTED": "Accepted",
+    "RUNNING": "Running",
+    "FINISHED": "Completed",
+    "FAILED": "Failed",
+    "KILLED": "Failed",
+}
+_ENDINGS = {"COMPLETED": STOPPED, "RELEASED": STOPPED, "KILLED": STOPPED, "EXPIRED": TIMEOUT}
+_ENDED = "|".join(_ENDINGS)
+_UNITS = {"memory": ("memory", MIB), "vCores": ("vcore", 1000)}
+_MESSAGES: dict[str, list[tuple[re.Pattern[str], Handler]]] = {}  # by their first letters
+_INITIALS = 5
+
+
+def _message(pattern: str, initials: str = "") -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _MESSAGES.setdefault((initials or pattern)[:_INITIALS], []).append((re.compile(pattern), handler))
+        return handler
+
+    return register
+
+
+def _quantities(text: str) -> Quantities:
+    """Read `memory:1024, vCores:1, yarn.io/gpu: 2` into bytes, thousandths of a core and counts."""
+    size = {}
+    for part in text.split(","):
+        written, _, digits = part.strip().rpartition(":")
+        if written.startswith("max ") or "." in digits:
+            continue  # EMR adds the node's limits, and MapR fractions of a disk
+        name, unit = _UNITS.get(written, (written, 1))
+        size[name] = int(digits.strip().rstrip("kKMGTPi")) * unit
+        if abs(size[name]) > MAX_QUANTITY:
+            raise ValueError(text)
+    return {name: amount for name, amount in size.items() if amount}
+
+
+class YarnParser:
+    """Reads one ResourceManager's log, which may come in several files."""
+
+    def __init__(self, zone: tzinfo = UTC) -> None:
+        self._zone = zone
+        self._starting: Sighting | None = None  # held back until the banner has given the version
+        self._fresh = False  # the process has started and has not been active yet
+        self._logs_releases: bool | None = None  # None until the source has named itself
+        self._capacities: dict[str, Quantities] = {}
+        self._unsized: set[str] = set()  # nodes added before their registration was logged
+        self._reservations: dict[str, Sighting] = {}  # by node
+        self._version = ""
+        self._logs_placements = False
+        # A search for one node finds no transitions, and one for an application no line without its ID.
+        self._has_transitions = self._has_general_lines = False
+        self._at_info = True  # the current line's level; DEBUG may be switched off again at any time
+        self._damaged: Sighting | None = None  # no hole if the log ends there
+        self._granted: set[str] = set()  # live containers whose application was seen to get them
+        self._holdings: dict[str, set[str]] = {}  # containers, by application
+        self._outcomes: dict[str, str] = {}  # of applications that have ended, but hold containers
+        self._parents: tuple[str, list[str]] = "", []  # the latest application's, innermost first
+
+    def read(self, path: str, lines: Iterable[tuple[int, str]], tally: Tally) -> Iterator[Sighting]:
+        quiet: tuple[int, str] | None = None
+        first = True
+        for number, line in lines:
+            parts = LINE.match(line)
+            if self._starting and (parts or _VERSION.match(line)):
+                yield from self._started(self._starting, _VERSION.match(line))
+            if parts is None:
+                if _FRAGMENT.search(line):
+                    tally.not_understood += 1
+                else:
+                    tally.ignored += 1  # stack traces, banners and the other lines of long messages
+                continue
+            if self._logs_releases is None and (at_ns := line_time(line, self._zone)):
+                yield from self._report(Sighting(Saw.ALIVE, at_ns, f"{path}:{number}", ""), False)
+            self._has_general_lines = self._has_general_lines or not _APP_NUMBER.search(line)
+            try:
+                seen = self._sightings(parts, f"{path}:{number}")
+            except ValueError:
+                tally.not_understood += 1
+                self._damaged = next(self._alive(path, number, line), self._damaged)
+                continue
+            if damaged := self._damaged:
+                self._damaged = None
+                yield damaged
+                yield replace(damaged, saw=Saw.LOST, reason=f"{damaged.origin} is damaged")
+            if seen is None:
+                tally.ignored += 1
+                quiet = number, line
+                if first:
+                    yield from self._alive(path, *quiet)
+            else:
+                tally.used += 1
+                if quiet and self._starting:
+                    for last in self._alive(path, *quiet):
+                        yield replace(
+                            last, saw=Saw.NOTE, detail="stopped", reason="the last line before a restart"
+                        )
+                quiet = None
+                yield from seen
+            first = False
+        if quiet:
+            yield from self._alive(path, *quiet)
+
+    def _alive(self, path: str, number: int, line: str) -> Iterator[Sighting]:
+        if at_ns := line_time(line, self._zone):
+            yield Sighting(Saw.ALIVE, at_ns, f"{path}:{number}", "")
+
+    def _sightings(self, parts: re.Match[str], origin: str) -> list[Sighting] | None:
+        message, self._at_info = parts[5], parts[3] == "INFO"
+        for pattern, handler in _MESSAGES.get(message[:_INITIALS], ()):
+            if found := pattern.match(message):
+                if (at_ns := line_time(parts.string, self._zone)) is None:
+                    raise ValueError(parts[1])
+                named = found.groupdict()
+                s = Sighting(Saw.ALIVE, at_ns, origin, parts.string, key=named.get("key") or "")
+                s.node = named.get("node", "")
+                s.app = f"application_{named['app']}" if "app" in named else ""
+                s.size = _quantities(named["size"]) if named.get("size") else None
+                return list(handler(self, s, found))
+        if message.startswith(("Assigned container container_", "Released container container_")):
+            raise ValueError(message)
+        return None
+
+    def _started(self, s: Sighting, version: re.Match[str] | None) -> Iterator[Sighting]:
+        self._starting = None
+        self._capacities, self._unsized, self._reservations = {}, set(), {}
+        self._granted, self._holdings, self._outcomes = set(), {}, {}
+        yield replace(s, saw=Saw.STARTED, reason="yarn", detail=f"Hadoop {version[1]}" if version else None)
+        if version:
+            self._logs_placements &= version[1] == self._version
+            self._version = version[1]
+            yield from self._report(s, (int(version[2]), int(version[3])) < (2, 9))
+
+    def _report(self, s: Sighting, logs_releases: bool) -> Iterator[Sighting]:
+        if logs_releases != self._logs_releases:
+            self._logs_releases = logs_releases
+            books = (NODE_BOOK,) if logs_releases else ()
+            yield Sighting(Saw.REPORTS, s.at_ns, s.origin, "", reason=YARN_SOURCE, detail=books)
+
+    @_message("STARTUP_MSG:")
+    def _startup(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        self._starting, self._fresh = s, True
+        yield s
+
+    @_message("Transitioning to active state")
+    def _active(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        # A ResourceManager that takes over from another begins with empty books too.
+        yield from [s] if self._fresh else self._started(s, None)
+        self._fresh = False
+
+    @_message(r"NodeManager from node .* capability: <(?P<size>[^>]*)>, assigned nodeId (?P<node>[^\s,]+)")
+    def _registered(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        self._capacities[s.node] = s.size or {}
+        if s.node in self._unsized:
+            self._unsized.remove(s.node)
+            s.saw = Saw.NODE_RESIZED
+        yield s
+
+    @_message(r"Added node (?P<node>\S+) cluster")
+    def _node_added(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if s.node not in self._capacities:
+            self._unsized.add(s.node)
+        yield replace(s, saw=Saw.NODE_ADDED, size=self._capacities.get(s.node))
+
+    @_message(r"Removed node (?P<node>\S+) cluster")
+    def _node_removed(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        yield from self._unreserved(s, found)
+        yield replace(s, saw=Saw.NODE_REMOVED)
+
+    @_message(rf"Application added - appId: {_APP} user: .* leaf-queue of parent: (?P<parent>\S+) #")
+    def _parent_named(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if self._parents[0] != s.app:
+            self._parents = s.app, []
+        self._parents[1].append(found["parent"].rpartition(".")[2])
+        yield replace(s, app="")
+
+    @_message(rf"Accepted application {_APP} from user: (?P<user>.+?), in queue: (?P<queue>[^\s,]+)")
+    def _accepted(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        queue = found["queue"]
+        if self._parents[0] == s.app and not queue.startswith("root."):
+            queue = ".".join([*reversed(self._parents[1]), queue])
+        yield replace(s, saw=Saw.APP_ADDED, user=found["user"], queue=queue)
+
+    @_message(rf"{_APP} State change from \w+ to (?P<state>{'|'.join(_APP_STATES)})\b")
+    def _app_state(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        state = _APP_STATES[found["state"]]
+        if state in FINISHED and self._holdings.get(s.app):
+            # The scheduler hears of it through a queue, and frees the containers only then.
+            self._outcomes[s.app] = state
+            yield s
+        else:
+            yield replace(s, saw=Saw.APP_STATE, reason=state)
+
+    @_message(rf"Application removed - appId: {_APP} user: .* leaf-queue of parent: root #")
+    def _app_removed(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if outcome := self._outcomes.pop(s.app, ""):
+            yield replace(s, saw=Saw.APP_STATE, reason=outcome)  # it stays, with what it should not hold
+        else:
+            yield from self._app_expired(s, found)
+
+    @_message(rf"Application should be expired.* Removing app {_APP} from memory")
+    def _app_expired(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        self._holdings.pop(s.app, None)
+        self._outcomes.pop(s.app, None)
+        yield replace(s, saw=Saw.APP_REMOVED)
+
+    @_message(rf"{_CONTAINER} Container Transitioned from (?:NEW|RESERVED) to (?:ALLOCATED|RUNNING)", "conta")
+    def _container_moved(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        self._granted.add(s.key)
+        self._has_transitions = True
+        yield s
+
+    @_message(
+        rf"USER=.*OPERATION=AM Allocated Container\s.*CONTAINERID={_CONTAINER}\s+RESOURCE=<(?P<size>[^>]*)>"
+    )
+    def _container_granted(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        self._holdings.setdefault(s.app, set()).add(s.key)
+        yield replace(s, saw=Saw.CONTAINER_GRANTED, flag=self._logs_placements)
+
+    @_message(f"Assigned container {_NODE_TOTALS}")
+    def _assigned(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if s.node in self._reservations and self._reservations[s.node].key == s.key:
+            yield from self._unreserved(s, found)
+        self._logs_placements = self._at_info
+        self._holdings.setdefault(s.app, set()).add(s.key)
+        yield replace(s, saw=Saw.CONTAINER_PLACED, flag=s.key in self._granted, detail=self._totals(found))
+
+    @_message(f"Increased container {_NODE_TOTALS}")
+    @_message(f"Decreased container {_NODE_TOTALS}")
+    def _resized(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        sign = 1 if found[0].startswith("Increased") else -1
+        change = {name: sign * amount for name, amount in (s.size or {}).items()}
+        yield replace(s, saw=Saw.CONTAINER_RESIZED, size=change, detail=self._totals(found))
+
+    @_message(f"Released container {_NODE_TOTALS}")
+    def _released(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        yield from self._report(s, self._at_info)
+        yield replace(s, saw=Saw.CONTAINER_FREED, detail=self._totals(found))
+        yield from self._let_go(s)
+
+    @_message(rf"{_CONTAINER} Container Transitioned from (?P<from>\w+) to (?P<to>{_ENDED})", "conta")
+    def _container_ended(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if found["from"] == "RESERVED":
+            for node in [node for node, held in self._reservations.items() if held.key == s.key]:
+                yield from self._unreserved(replace(s, node=node), found)
+        else:
+            yield replace(s, saw=Saw.CONTAINER_ENDED, reason=_ENDINGS[found["to"]])
+            yield from self._let_go(s)
+
+    @_message(rf"Invalid event (?:FINISHED|RELEASED|KILL) on container {_CONTAINER}")
+    def _container_dropped(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        # Its state does not change, but the scheduler frees it all the same.
+        yield replace(s, saw=Saw.CONTAINER_ENDED, reason=STOPPED)
+        yield from self._let_go(s)
+
+    def _totals(self, found: re.Match[str]) -> NodeTotals:
+        used, available = _quantities(found["used"]), _quantities(found["available"])
+        return NodeTotals(
+            int(found["count"]), used, available, self._has_transitions and self._has_general_lines
+        )
+
+    def _let_go(self, s: Sighting) -> Iterator[Sighting]:
+        self._granted.discard(s.key)
+        held = self._holdings.get(s.app, set())
+        held.discard(s.key)
+        if not held:
+            self._holdings.pop(s.app, None)
+            if outcome := self._outcomes.pop(s.app, ""):
+                yield replace(s, saw=Saw.APP_STATE, reason=outcome)
+
+    @_message(
+        rf"Reserved container[= ]{_CONTAINER},? on node[= ]{_HOST}(?:.* with resource=<(?P<size>[^>]*)>)?"
+    )
+    @_message(rf"Application .* reserved container {_CONTAINER} on node {_HOST}")
+    def _reserved(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        held = self._reservations.get(s.node)
+        if held is None or held.key != s.key:
+            yield from self._unreserved(s, found)
+            self._reservations[s.node] = s
+            # Requests are not logged, so the reserved container stands in for the one it is for.
+            yield replace(s, saw=Saw.ASKED)
+            yield replace(s, saw=Saw.RESERVED)
+
+    @_message(rf"Application \S+ unreserved +on node {_HOST}")
+    def _unreserved(self, s: Sighting, found: re.Match[str]) -> Iterator[Sighting]:
+        if held := self._reservations.pop(s.node, None):
+            yield replace(s, saw=Saw.UNRESERVED, key=held.key, app=held.app)
+            yield replace(s, saw=Saw.ASK_REMOVED, key=held.key, app=held.app, reason=STOPPED)

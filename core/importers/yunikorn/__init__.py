@@ -1,0 +1,1 @@
+"""YuniKorn's console log, event records and state dumps."""

@@ -1,0 +1,1 @@
+"""Deciding again from a log's requests."""

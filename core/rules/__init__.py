@@ -1,0 +1,1 @@
+"""What decides whether an ask may run, as pure functions. The scheduler and `explain` share them."""

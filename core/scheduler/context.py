@@ -1,0 +1,27 @@
+"""What every policy is handed: the state, the time, and the way to record a decision."""
+
+from hindcast.core.faults.fault import Fault
+from hindcast.core.history import History
+from hindcast.core.model.events import subjects
+from hindcast.core.model.events.base import Decision, Request
+from hindcast.core.model.events.decisions import Ignored, Rejected
+
+NEVER = float("inf")  # the deadline when there is none
+
+
+class DecisionContext:
+    def __init__(self, history: History, faults: tuple[Fault, ...]) -> None:
+        self.history, self.state, self.faults = history, history.state, faults
+        self.now_ns = history.state.now_ns
+        self.end_step = history.end_step
+
+    def decide(self, decision: Decision) -> None:
+        for fault in self.faults:
+            decision = fault.rewrite(self.state, decision)
+        self.history.record(self.now_ns, decision)
+
+    def reject(self, request: Request, reason: str) -> None:
+        self.decide(Rejected(reason, *subjects(request), partition=request.partition))
+
+    def ignore(self, request: Request, reason: str) -> None:
+        self.decide(Ignored(reason, *subjects(request), partition=request.partition))

@@ -1,0 +1,1 @@
+"""Where requests come from: scenario files, public traces and seeded generation."""

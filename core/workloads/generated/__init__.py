@@ -1,0 +1,1 @@
+"""Random workloads, each fixed by a seed."""

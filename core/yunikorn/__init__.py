@@ -1,0 +1,1 @@
+"""YuniKorn's own formats: the JSON that it writes, and the shapes of its REST API."""

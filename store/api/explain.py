@@ -1,0 +1,145 @@
+"""Why work waits, and the life story of any object."""
+
+from contextlib import closing
+from typing import get_args
+
+from msgspec import Struct
+
+from hindcast.core.errors import InputError
+from hindcast.core.explain import imports, portraits, story
+from hindcast.core.explain.answers import Chapter, Explanation, Kind, OtherLife, Spell
+from hindcast.core.explain.endings import outside_ending, own_ending, portray_ended
+from hindcast.core.explain.holds import PodName, follow
+from hindcast.core.explain.lives import Life, Mention
+from hindcast.core.explain.scene import Scene
+from hindcast.core.model.resources import SECOND_NS
+from hindcast.core.model.state import Partition
+from hindcast.core.text.suggest import quoted, unknown
+from hindcast.store.forensics.mentions import find_lives, mentions_at, names_near, surroundings
+from hindcast.store.forensics.rows import as_record
+from hindcast.store.log.database import Database, connect
+from hindcast.store.log.location import Location
+from hindcast.store.log.reader import At, Log, open_log
+
+# "Since when" takes a replay, so it looks back only this far.
+MOST_FOLLOWED = 50_000
+_MOST_NOTES = 2000
+
+
+class Explained(Struct, frozen=True):
+    idx: int
+    at_ns: int
+    objects: list[Explanation]  # several if the name is shared
+
+
+def explain(
+    log: Location, name: str, *, at: At | None = None, kind: str | None = None, partition: str | None = None
+) -> Explained:
+    """Explain every pod, application, node or queue of that name, as it stood after event `at`.
+
+    A pod's name is its key or `namespace/pod`. Of a name that was used again, the latest use by then is
+    explained. A name that nothing has is an `InputError`, which lists the nearest.
+    """
+    if kind is not None and kind not in get_args(Kind):
+        raise InputError(unknown("kind", kind, get_args(Kind)))
+    with open_log(log) as opened, closing(connect(log)) as database:
+        last = opened.resolve(at)
+        uses: dict[tuple[str, str], list[Life]] = {}
+        for life in _lives(opened, database, name, last):
+            uses.setdefault((life.kind, life.partition), []).append(life)
+        wanted = [lives for (k, p), lives in uses.items() if kind in (None, k) and partition in (None, p)]
+        if not wanted:
+            found = ", ".join(f"{k} in partition {p}" for k, p in uses)
+            raise InputError(
+                f"{opened.name}: {quoted(name)} names nothing of that kind and partition, only: {found}"
+            )
+        scene = Scene(opened.history_at(last), opened.violations(last), opened.violations())
+        return Explained(
+            last, scene.state.now_ns, [_explain(opened, database, scene, lives) for lives in wanted]
+        )
+
+
+def _lives(log: Log, database: Database, name: str, last: int) -> list[Life]:
+    if not name.strip("."):
+        raise InputError(f"{log.name}: {quoted(name)} is not a name; give a pod, application, node or queue")
+    keys = [name, *log.keys_of(name)]
+    if lives := find_lives(database, name, keys, 1, last):
+        return lives
+    if later := find_lives(database, name, keys, last + 1, log.last_idx):
+        first = later[0].first_idx
+        raise InputError(
+            f"{log.name}: {quoted(name)} does not exist at event {last}; it first appears at {first}"
+        )
+    near = names_near(database, name)
+    advice = f"; did you mean {' or '.join(map(quoted, near))}?" if near else ""
+    raise InputError(f"{log.name}: no pod, application, node or queue is named {quoted(name)}{advice}")
+
+
+def _explain(log: Log, database: Database, scene: Scene, lives: list[Life]) -> Explanation:
+    *earlier, life = lives
+    told = Explanation(kind=life.kind, name=life.name, partition=life.partition, status="", summary="")
+    told.earlier_lives = [OtherLife(other.name, other.first_idx, other.last_idx) for other in earlier]
+    # What an earlier use of the name left behind still bears on this one.
+    told.violations = [
+        v
+        for v in scene.violations
+        if portraits.concerns(v, told) and (v.healed_idx is None or v.healed_idx >= life.first_idx)
+    ]
+    partition = scene.state.partitions.get(life.partition)
+    living = portraits.find(partition, life.kind, life.name) if partition else None
+    ending = None if living else own_ending(life)
+    around = list(surroundings(database, life, log.resolve(life.last_idx) if ending else scene.state.idx))
+    if living:
+        portraits.portray(scene, living, told)
+    else:
+        ending = ending or outside_ending(life, around)
+        until = log.resolve(max(ending.idx if ending else 0, life.last_idx))
+        around = [mention for mention in around if mention.idx <= until]
+        portray_ended(scene, life, ending and as_record(log.event(ending.idx)), told)
+    if partition and told.waits:
+        _trace_waits(log, scene, partition, told)
+    elif life.kind == "pod":
+        told.waited = _past_wait(log, life)
+    causes = mentions_at(database, {violation.idx for violation in told.violations})
+    told.story = _story(log, life, around + causes, told)
+    told.cannot_know = list(imports.blind_spots(scene, partition, bool(told.waits)))
+    return told
+
+
+def _spells(log: Log, pods: list[PodName], first: int, last: int) -> dict[PodName, list[Spell]]:
+    history = log.history_at(log.step_bounds(max(first, last - MOST_FOLLOWED))[0] - 1)
+    return follow(history, log.records(history.state.idx + 1, log.resolve(last), sources=False), pods)
+
+
+def _trace_waits(log: Log, scene: Scene, partition: Partition, told: Explanation) -> None:
+    last, names = scene.state.idx, [(partition.name, wait.key) for wait in told.waits]
+    spells = _spells(log, names, min(wait.asked_idx for wait in told.waits), last)
+    for wait in told.waits:
+        wait.spells, pod = spells[partition.name, wait.key], partition.pods[wait.key]
+        if scene.state.imported:
+            notes = log.events(
+                pod.app.idx, last, app=wait.app, types=["noted"], newest_first=True, limit=_MOST_NOTES
+            )
+            imports.add_remarks(scene, pod, wait, map(as_record, notes))
+
+
+def _past_wait(log: Log, life: Life) -> list[Spell]:
+    """What a pod waited for, if it had to, before it was first placed or withdrawn."""
+    asked = next((m for m in life.mentions if m.type == "ask_added"), None)
+    ended = next((m for m in life.mentions if m.type in ("allocated", "ask_removed")), None)
+    if not asked or not ended or log.event(ended.idx).at_ns - log.event(asked.idx).at_ns < SECOND_NS:
+        return []
+    name = (life.partition, life.name)
+    return [spell for spell in _spells(log, [name], asked.idx, ended.idx)[name] if spell.lasted_ns]
+
+
+def _story(log: Log, life: Life, around: list[Mention], told: Explanation) -> list[Chapter]:
+    blamed = {violation.idx for violation in told.violations}
+    chapters = []
+    for idx, left_out in story.choose(life.kind, sorted({*life.mentions, *around}), blamed):
+        row = log.event(idx)
+        text = story.tell(as_record(row).event, life.kind, life.name, idx in blamed)
+        chapters.append(
+            Chapter(idx, row.at_ns, row.type, text, row.origin, row.source, idx in blamed, left_out)
+        )
+    return chapters

@@ -1,0 +1,126 @@
+"""Turn another scheduler's output into a log."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from hindcast.core.errors import InputError
+from hindcast.core.importers.saved.order import FileSummary
+from hindcast.core.model.events import Event
+from hindcast.core.model.events.observations import Covered, Observed
+from hindcast.core.text.times import iso_time_ns, time_ns
+from hindcast.store.execution.progress import Progress, silent
+from hindcast.store.files.inputs import read_config
+from hindcast.store.files.reading import STDIN, FilePath, one_or_more
+from hindcast.store.log.location import Location
+from hindcast.store.log.reader import open_log
+from hindcast.store.log.recorder import Recorder
+from hindcast.store.sources.evidence import Evidence
+from hindcast.store.sources.importing import Recorded, open_timeline, recorded_fields
+
+
+class Imported(Recorded, kw_only=True):
+    skipped: int  # reports that the log already held
+    files: list[FileSummary]
+    warnings: list[str]
+
+
+def import_files(
+    files: FilePath | Iterable[FilePath],
+    log: Location,
+    *,
+    config: FilePath | None = None,
+    append: bool = False,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    field: str | None = None,
+    tz: str | None = None,
+    progress: Progress = silent,
+) -> Imported:
+    """Import files, folders or standard input (`-`), in any order, as one history.
+
+    `tz` is the zone of times that name none: YARN's, `since` and `until`. It is UTC by default.
+    """
+    paths = one_or_more(files)
+    if not paths or [*paths, config].count(STDIN) > 1:
+        raise InputError("Give at least one file to import, and standard input (-) at most once.")
+    zone = _zone(tz)
+    since_ns, until_ns = _time_ns("--since", since, zone), _time_ns("--until", until, zone)
+    if since_ns is not None and until_ns is not None and since_ns > until_ns:
+        raise InputError(f"--since {since} is later than --until {until}.")
+    config_text = None if config is None else read_config(config)
+    warnings: dict[str, None] = {}  # files are read twice, and warn twice
+
+    with Evidence(field, zone, warnings.setdefault, progress) as evidence:
+        for path in paths:
+            evidence.add(path)
+        with Recorder(log, append=append) as recorder:
+            state = recorder.history.state
+            before = state.idx
+            timeline = open_timeline(recorder, config_text, _coverage_events(log) if before else None)
+            timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
+            summaries = evidence.summaries()
+            if not any(summary.used for summary in summaries):
+                raise _nothing_used(evidence, summaries, since_ns is not None or until_ns is not None)
+            summary = timeline.finish()
+    if len(summary.partitions) > 1:
+        warnings[
+            f"The partitions {', '.join(summary.partitions)} were imported as one: queues of the same path are "
+            "added up, and only one partition's limits are known. Leaks are still found, but `explain` and a "
+            "re-run may mislead."
+        ] = None
+    return Imported(
+        **recorded_fields(summary, log),
+        events=state.idx - before,
+        files=summaries,
+        skipped=summary.skipped,
+        warnings=list(warnings),
+    )
+
+
+def _coverage_events(log: Location) -> Iterator[tuple[int, Event]]:
+    """What says which times the log's sources and dumps covered."""
+    with open_log(log) as reader:
+        for row in reader.events(types=("covered", "observed")):
+            if row.type == "covered":
+                yield row.at_ns, msgspec.convert(row.body, Covered)
+            elif taken_ns := row.body.get("taken_ns"):
+                yield row.at_ns, Observed(row.body["source"], taken_ns=taken_ns)
+
+
+def _nothing_used(evidence: Evidence, summaries: list[FileSummary], windowed: bool) -> InputError:
+    names = ", ".join(summary.path for summary in summaries)
+    first, last = map(iso_time_ns, evidence.span_ns())
+    if windowed:
+        return InputError(
+            f"{names}: nothing happens between --since and --until; the records run from {first} to {last}."
+        )
+    ignored, unknown = sum(s.ignored for s in summaries), sum(s.not_understood for s in summaries)
+    return InputError(
+        f"{names}: no line says anything about nodes, applications or allocations ({ignored:,} ignored, "
+        f"{unknown:,} not understood); expected the scheduler's own output, at level INFO or DEBUG."
+    )
+
+
+def _zone(name: str | None) -> tzinfo:
+    if name is None or name.upper() in ("UTC", "Z"):
+        return UTC
+    try:
+        if re.fullmatch(r"[+-]\d\d(:?\d\d)?", name):
+            return datetime.fromisoformat(f"2000-01-01T00:00{name}").tzinfo or UTC
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError) as error:
+        raise InputError(f"--tz {name}: no such zone; give one like Europe/Berlin or +05:30.") from error
+
+
+def _time_ns(option: str, given: str | datetime | None, zone: tzinfo) -> int | None:
+    if given is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
+    except ValueError as error:
+        raise InputError(f"{option} {given}: not an ISO 8601 time, such as 2026-12-25T10:41:00Z.") from error
+    return time_ns(moment if moment.tzinfo else moment.replace(tzinfo=zone))

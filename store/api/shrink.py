@@ -1,0 +1,87 @@
+"""Cut a log down to the fewest requests, or recorded events, that show the same violation."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hindcast.core.errors import InputError
+from hindcast.core.forensics.findings import findings, precedence
+from hindcast.core.forensics.shrinking.excerpt import Excerpt, excerpt
+from hindcast.core.forensics.shrinking.reproduction import reproduce
+from hindcast.core.forensics.shrinking.slicing import slices
+from hindcast.core.invariants.violations import INVARIANTS, Violation
+from hindcast.core.text.suggest import unknown
+from hindcast.core.workloads.scenario.writer import request_objects
+from hindcast.store.execution.progress import Progress, silent
+from hindcast.store.files.outputs import require_writable, write_scenario
+from hindcast.store.files.reading import FilePath, display_name
+from hindcast.store.forensics.rows import event_rows
+from hindcast.store.log.location import Location, display
+from hindcast.store.log.reader import EventRow, Log, open_log
+from hindcast.store.log.recorder import Recorder
+
+
+class Shrunk(Struct, frozen=True, kw_only=True):
+    """`violation` is None if the log has no proven one. Nothing is written then."""
+
+    violation: Violation | None = None
+    suspected: int = 0  # findings, which are never shrunk
+    requests: list[dict[str, Any]] = []  # the scenario; empty if no fault model reproduces the violation
+    faults: list[str] = []  # to run it with
+    assumptions: list[str] = []  # made in deriving the requests of an imported log
+    events: list[EventRow] = []  # with their indexes in the whole log; asked for, or in place of a scenario
+    minimal: bool = True  # False if a search was cut short
+    out: str | None = None  # only if written
+    out_log: str | None = None
+
+
+def shrink(
+    log: Location,
+    *,
+    out: FilePath | None = None,
+    out_log: Location | None = None,
+    invariant: str | None = None,
+    progress: Progress = silent,
+) -> Shrunk:
+    """Shrinks the violation that `bisect` names. `out` is for the scenario, `out_log` for the events."""
+    if invariant is not None and invariant not in INVARIANTS:
+        raise InputError(unknown("invariant", invariant, INVARIANTS))
+    if out is not None:
+        require_writable(out, "scenario")
+        if out_log is not None and display_name(out) == display(out_log):
+            raise InputError(f"{display_name(out)}: --out and --out-log need a file each.")
+    with open_log(log) as opened:
+        violations = opened.violations()
+        found = findings(violations)
+        proven = (v for v in violations if v.certainty == "proven" and invariant in (None, v.invariant))
+        if (violation := min(proven, key=precedence, default=None)) is None:
+            return Shrunk(suspected=sum(not finding.proven for finding in found))
+        finding = next(finding for finding in found if any(v is violation for v in finding.violations))
+        progress("Slicing", 0, None)
+        case = next(slices(opened, [(finding, violation)]))
+        progress("Shrinking", 0, None)
+        scenario = reproduce(case) if out is not None or out_log is None else None
+        evidence = excerpt(case, violations) if out_log is not None or scenario is None else None
+        if scenario and out is not None:
+            write_scenario(out, scenario.requests)
+        if evidence and out_log is not None:
+            _write_log(opened, evidence, out_log)
+        return Shrunk(
+            violation=violation,
+            requests=request_objects(scenario.requests) if scenario else [],
+            faults=list(scenario.faults) if scenario else [],
+            assumptions=list(scenario.assumptions) if scenario else [],
+            events=event_rows(opened, evidence.records) if evidence else [],
+            minimal=all(result.minimal for result in (scenario, evidence) if result),
+            out=display_name(out) if scenario and out is not None else None,
+            out_log=None if out_log is None else display(out_log),
+        )
+
+
+def _write_log(log: Log, evidence: Excerpt, location: Location) -> None:
+    sourced = [
+        replace(next(log.records(record.idx, record.idx)), event=record.event) for record in evidence.records
+    ]
+    with Recorder(location) as recorder:
+        recorder.history.feed(replace(evidence, records=sourced).as_log())

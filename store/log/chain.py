@@ -1,0 +1,104 @@
+"""Events as stored rows, and the hash chain over them.
+
+A step's hash is SHA-256 of the previous step's hash followed by the step's rows, as a MessagePack array
+of arrays, which prefixes every value with its type and length. It is stored on the step's last row.
+"""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from hindcast.core.errors import InputError
+from hindcast.core.model.events import Record, encode_event, subjects, type_of
+from hindcast.store.log.database import Database
+from hindcast.store.log.database.base import Row
+from hindcast.store.log.database.text import storable
+from hindcast.store.log.format import GENESIS_HASH, Head
+
+COLUMNS = (
+    "idx",
+    "step",
+    "at_ns",
+    "kind",
+    "type",
+    "app_id",
+    "node_id",
+    "alloc_key",
+    "body",
+    "origin",
+    "source",
+    "hash",
+)
+
+_pack = msgspec.msgpack.Encoder().encode
+_NO_HASH = bytearray()  # SQLite's driver binds a bytearray faster than bytes
+
+
+def chain(records: list[Record], head_hash: bytes) -> tuple[list[list[Any]], bytes]:
+    """The rows of some whole steps, and the hash of the last."""
+    rows, first_idx = _rows(records), records[0].idx
+    starts = [record.idx - first_idx for record in records if record.idx == record.step]
+    for start, end in pairwise([*starts, len(rows)]):
+        step = rows[start:end]
+        head_hash = sha256(head_hash + _pack(step)).digest()
+        for row in step:
+            row.append(_NO_HASH)
+        step[-1][-1] = bytearray(head_hash)
+    return rows, head_hash
+
+
+def _rows(records: list[Record]) -> list[list[Any]]:
+    rows = []
+    for record in records:
+        event, origin, source = record.event, record.origin or "", record.source or ""
+        try:
+            body = encode_event(event).decode()
+        except UnicodeEncodeError:
+            raise _unstorable(record, "holds text that is not valid Unicode") from None
+        if not -(2**63) <= record.at_ns < 2**63:
+            raise _unstorable(record, "is at a time outside the years 1678 to 2262")
+        app, node, key = subjects(event)
+        if "\\" in body:  # perhaps an escaped NUL
+            app, node, key = storable(app), storable(node), storable(key)
+        if origin or source:
+            origin, source = storable(origin), storable(source)
+        tag = event.__struct_config__.tag
+        rows.append(
+            [
+                record.idx,
+                record.step,
+                record.at_ns,
+                event.kind,
+                tag,
+                app or "",
+                node or "",
+                key or "",
+                body,
+                origin,
+                source,
+            ]
+        )
+    return rows
+
+
+def _unstorable(record: Record, problem: str) -> InputError:
+    place = storable(record.origin) or f"event {record.idx}"
+    return InputError(f"{place}: `{type_of(record.event)}` {problem}.")
+
+
+def checked_steps(database: Database, rows: Iterable[Row], head: Head) -> Iterator[list[Row]]:
+    """Each step's rows without their hash, once it has matched. `rows` is the whole log, without gaps."""
+    previous, step = GENESIS_HASH, list[Row]()
+    for row in rows:
+        step.append(row[:-1])
+        if stored := row[-1]:
+            previous = sha256(previous + _pack(step)).digest()
+            if previous != stored:
+                raise database.damaged(f"the step at event {step[0][0]} does not match its hash")
+            yield step
+            step = []
+    if step or previous != head.hash:
+        raise database.damaged(f"its last step, at event {head.last_idx}, is not the one that was written")

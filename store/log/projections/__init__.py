@@ -1,0 +1,72 @@
+"""Everything that is derived from the events: the tables behind the views, and the snapshots."""
+
+from hindcast.core.fold import Touched
+from hindcast.core.history import History
+from hindcast.core.model.events import Record
+from hindcast.core.model.events.decisions import PartitionRemoved, Started
+from hindcast.core.model.events.observations import Covered, Gap, Observed
+from hindcast.core.model.events.runs import Acknowledged
+from hindcast.store.log import snapshots
+from hindcast.store.log.database import Database
+from hindcast.store.log.database.text import storable
+from hindcast.store.log.projections.books import Books
+from hindcast.store.log.projections.facts import Facts
+from hindcast.store.log.projections.lookups import Shapes
+from hindcast.store.log.projections.violations import Violations
+
+_SWEEPING = frozenset({Covered, Gap, Observed, PartitionRemoved, Started})  # they may change any book
+
+
+class Projector:
+    """Follows a history whose steps so far are in the tables already."""
+
+    def __init__(self, database: Database, history: History) -> None:
+        self._database, self._history = database, history
+        self._shapes = Shapes(database, history.state.units)
+        self._facts = Facts(database, history.state, self._shapes)
+        self._books = Books(database, history, self._shapes)
+        self._violations = Violations(database, history.checker)
+        self._restarts: list[tuple[int, str | None]] = []
+        self._acknowledgements: list[tuple[str, int]] = []
+        self._projected_idx = history.state.idx
+        self._snapshot_idx = snapshots.latest_idx(database, history.state.idx)
+
+    def project(self, records: list[Record], touched: Touched) -> None:
+        """A history's listener. It only fills buffers."""
+        step, self._projected_idx = records[0].idx, records[-1].idx
+        checker = self._history.checker
+        if changed := checker.changed:
+            self._violations.project(changed)
+        sweeping = False
+        for record in records:
+            if type(event := record.event) in _SWEEPING:
+                sweeping = True
+                if type(event) is Started and event.restart:
+                    self._restarts.append((record.idx, storable(event.version)))
+            elif type(event) is Acknowledged:
+                self._acknowledgements.append((storable(event.token), record.idx))
+        if touched.cause is None:
+            return
+        self._facts.project(step, touched)
+        if drifted := checker.drifted:
+            self._books.project_drift(step, drifted)
+        if sweeping:
+            self._books.project_coverage(step)
+        # Otherwise a book stops being observed only when its owner ends.
+        if sweeping or touched.apps or touched.nodes or touched.queues:
+            self._books.project_observed(step, touched.books)
+
+    def write(self) -> None:
+        """Empty the buffers, inside the caller's transaction."""
+        for part in (self._shapes, self._facts, self._books, self._violations):
+            part.write()
+        if self._restarts:
+            self._database.insert("restart_log", ("idx", "version"), self._restarts)
+            self._restarts = []
+        if self._acknowledgements:
+            self._database.insert("acknowledgement_log", ("token", "idx"), self._acknowledgements)
+            self._acknowledgements = []
+        between_steps = self._history.state.idx == self._projected_idx
+        if between_steps and snapshots.is_due(self._history, self._snapshot_idx):
+            snapshots.save(self._database, self._history)
+            self._snapshot_idx = self._projected_idx

@@ -1,0 +1,173 @@
+"""Nodes, queues, applications and pods as rows, written from the objects that a step touched.
+
+When a name is reused within a step, the object that ended is listed before the new one.
+"""
+
+from hindcast.core.fold import Touched
+from hindcast.core.model.state import App, Charge, Node, Pod, Queue, State
+from hindcast.store.log.database import Database
+from hindcast.store.log.projections.lookups import Ancestors, Shapes
+from hindcast.store.log.projections.spans import Spans
+
+_ASKED_NS, _OUTCOME = -2, -1  # in a row of asks
+
+
+class Facts:
+    def __init__(self, database: Database, state: State, shapes: Shapes) -> None:
+        self._state, self._shapes, self._ancestors = state, shapes, Ancestors(database)
+        pod = "partition_name alloc_key"
+        self._nodes = Spans(database, "node_spans", "partition_name node_id", "schedulable capacity_id")
+        self._queues = Spans(
+            database,
+            "queue_spans",
+            "partition_name queue",
+            "parent state max_id guaranteed_id max_applications",
+        )
+        self._apps = Spans(
+            database,
+            "app_spans",
+            "partition_name app_id",
+            "queue user_name group_name state holds_slot counted",
+        )
+        self._asks = Spans(
+            database,
+            "ask_spans",
+            pod,
+            "app_id queue shape_id priority placeholder namespace pod asked_ns outcome",
+            ending="outcome",
+        )
+        self._allocations = Spans(
+            database,
+            "allocation_spans",
+            pod,
+            "app_id node_id queue shape_id placeholder releasing namespace pod",
+        )
+        self._reservations = Spans(database, "reservation_spans", pod, "app_id node_id")
+        self._listings = Spans(
+            database, "listing_spans", "partition_name node_id alloc_key", "app_id shape_id"
+        )
+        self._charges = Spans(database, "charge_spans", pod, "node_id shape_id is_foreign")
+
+    def project(self, step: int, touched: Touched) -> None:
+        previous = None
+        for pod in touched.pods:
+            if pod is not previous:
+                self._pod(step, previous := pod)
+        for book, key in touched.entries:
+            if book.scope == "node":
+                if (entry := book.entries.get(key)) is None:
+                    self._listings.end(step, (book.partition, book.name, key))
+                else:
+                    self._listings.set(
+                        step, (book.partition, book.name, key), [entry.app, self._shapes[entry.amount]]
+                    )
+        for app in touched.apps:
+            self._app(step, app)
+        for charge in touched.charges:
+            self._charge(step, charge)
+        for queue in touched.queues:
+            self._queue(step, queue)
+        for node in touched.nodes:
+            self._node(step, node)
+
+    def write(self) -> None:
+        self._ancestors.write()
+        for spans in (self._nodes, self._queues, self._apps, self._asks, self._allocations):
+            spans.write()
+        for spans in (self._reservations, self._listings, self._charges):
+            spans.write()
+
+    def _pod(self, step: int, pod: Pod) -> None:
+        spec, app = pod.spec, pod.app
+        key = (app.partition.name, spec.key)
+        phase = "cancelled" if pod.gone else pod.phase
+        if phase == "pending":
+            if pod.idx >= step:
+                asked_ns = pod.created_ns
+            else:  # still waiting, or waiting again after a rollback
+                asked_ns = row[_ASKED_NS] if (row := self._asks.open.get(key)) else self._state.now_ns
+            shape_id = self._shapes[pod.size]
+            self._asks.set(
+                step,
+                key,
+                [
+                    app.id,
+                    app.queue,
+                    shape_id,
+                    spec.priority,
+                    spec.placeholder,
+                    spec.namespace,
+                    spec.pod,
+                    asked_ns,
+                    None,
+                ],
+            )
+        elif key in self._asks.open and (row := self._asks.end(step, key)):
+            forgotten = self._state.partitions.get(key[0]) is not app.partition
+            row[_OUTCOME] = "forgotten" if forgotten else phase
+        if phase == "allocated":
+            shape_id = self._shapes[pod.size]
+            self._allocations.set(
+                step,
+                key,
+                [
+                    app.id,
+                    pod.node,
+                    app.queue,
+                    shape_id,
+                    spec.placeholder,
+                    pod.releasing,
+                    spec.namespace,
+                    spec.pod,
+                ],
+            )
+        elif key in self._allocations.open:
+            self._allocations.end(step, key)
+        if pod.reserved_node is not None:
+            self._reservations.set(step, key, [app.id, pod.reserved_node])
+        elif self._reservations.open:
+            self._reservations.end(step, key)
+
+    def _app(self, step: int, app: App) -> None:
+        key = (app.partition.name, app.id)
+        if app.gone:
+            self._apps.end(step, key)
+            return
+        if app.queue:
+            self._ancestors.note(app.queue)
+        self._apps.set(
+            step,
+            key,
+            [app.queue, app.user or None, app.group or None, app.state, app.holds_slot, app.counted],
+        )
+
+    def _charge(self, step: int, charge: Charge) -> None:
+        key = (charge.partition.name, charge.spec.key)
+        if charge.gone:
+            self._charges.end(step, key)
+        else:
+            self._charges.set(step, key, [charge.spec.node, self._shapes[charge.size], charge.spec.foreign])
+
+    def _queue(self, step: int, queue: Queue) -> None:
+        key, spec, named = (queue.partition.name, queue.path), queue.spec, self._shapes.named
+        if queue.gone:
+            self._queues.end(step, key)
+            return
+        max_id = named(spec.max_resources)
+        if queue.parent is None and queue.partition.capacity:
+            max_id = self._shapes[queue.partition.capacity]
+        self._queues.set(
+            step,
+            key,
+            [queue.parent, queue.state, max_id, named(spec.guaranteed), spec.max_applications or None],
+        )
+
+    def _node(self, step: int, node: Node) -> None:
+        key = (node.partition.name, node.id)
+        if node.gone:
+            self._nodes.end(step, key)
+        else:
+            self._nodes.set(step, key, [node.schedulable, self._shapes.named(node.capacity)])
+        # Root's maximum is the sum of the nodes.
+        if (root := node.partition.queues.get("root")) is not None and not root.gone:
+            self._queue(step, root)

@@ -1,0 +1,78 @@
+"""The small tables that let views sum resources and climb the queue tree with plain joins."""
+
+import msgspec
+
+from hindcast.core.model.books import levels
+from hindcast.core.model.resources import MAX_QUANTITY, Amount, Quantities, Units
+from hindcast.store.log.database import Database
+from hindcast.store.log.database.text import storable
+
+# Forgetting bounds memory. A forgotten shape that returns only gets a second number.
+_MOST_REMEMBERED = 100_000
+
+
+class Shapes(dict[Amount, int]):
+    """Numbers each distinct set of quantities. Index it with a packed amount."""
+
+    def __init__(self, database: Database, units: Units) -> None:
+        self._database, self._units = database, units
+        latest = database.rows(
+            "select shape_id, resources from shapes order by 1 desc limit ?", _MOST_REMEMBERED
+        )
+        self._ids: dict[tuple[tuple[str, int], ...], int] = {
+            tuple(sorted(quantities.items())): shape_id for shape_id, quantities in latest
+        }
+        self._last_id: int = latest[0][0] if latest else 0
+        self._new: list[tuple[int, Quantities]] = []
+
+    def __missing__(self, amount: Amount) -> int:
+        self[amount] = shape_id = self._number(self._units.unpack(amount))
+        return shape_id
+
+    def named(self, quantities: Quantities | None) -> int | None:
+        """For limits and capacities, where a zero is not the same as no entry."""
+        return None if quantities is None else self._number(quantities)
+
+    def _number(self, quantities: Quantities) -> int:
+        items = tuple(sorted((storable(name), amount) for name, amount in quantities.items()))
+        if items not in self._ids:
+            self._ids[items] = self._last_id = self._last_id + 1
+            self._new.append((self._last_id, dict(items)))
+        return self._ids[items]
+
+    def write(self) -> None:
+        if not self._new:
+            return
+        documents = [(shape_id, msgspec.json.encode(shape).decode()) for shape_id, shape in self._new]
+        amounts = [
+            (shape_id, resource, max(-MAX_QUANTITY, min(amount, MAX_QUANTITY)))
+            for shape_id, shape in self._new
+            for resource, amount in shape.items()
+        ]
+        self._database.insert("shapes", ("shape_id", "resources"), documents)
+        self._database.insert("shape_amounts", ("shape_id", "resource", "amount"), amounts)
+        self._new = []
+        if len(self._ids) > _MOST_REMEMBERED:
+            self._ids.clear()
+            self.clear()
+
+
+class Ancestors:
+    """Each queue that an application was ever in, beside itself and every queue above it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known = {
+            queue for (queue,) in database.rows("select queue from queue_ancestors where queue = ancestor")
+        }
+        self._new: list[tuple[str, str]] = []
+
+    def note(self, queue: str) -> None:
+        if queue not in self._known and (stored := storable(queue)) not in self._known:
+            self._known.add(stored)
+            self._new += [(stored, level) for level in levels(stored)]
+
+    def write(self) -> None:
+        if self._new:
+            self._database.insert("queue_ancestors", ("queue", "ancestor"), self._new)
+            self._new = []

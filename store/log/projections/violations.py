@@ -1,0 +1,49 @@
+"""Violations as rows. They can heal or be judged anew, so a changed one is written again."""
+
+import msgspec
+
+from hindcast.core.invariants.checker import Checker
+from hindcast.core.invariants.violations import Violation
+from hindcast.store.log.database import Database
+from hindcast.store.log.database.base import Row
+from hindcast.store.log.database.text import storable, storable_rows
+
+_FIELDS = (
+    *("id", "invariant", "rule", "certainty", "idx", "detected_idx", "healed_idx", "healed_by", "message"),
+    *("app_id", "node_id", "alloc_key", "queue", "book"),
+)
+_COLUMNS = (*_FIELDS, "partition_name", "user_name", "excess", "body")
+_IDS_A_STATEMENT = 2000
+
+
+class Violations:
+    def __init__(self, database: Database, checker: Checker) -> None:
+        self._database, self._checker = database, checker
+        self._written = len(checker.violations)
+        self._changed: set[int] = set()
+
+    def project(self, changed: list[Violation]) -> None:
+        self._changed.update(violation.id for violation in changed if violation.id <= self._written)
+
+    def write(self) -> None:
+        """Differences that are still settling follow the established ones, until the next write."""
+        established, changed = self._checker.violations, sorted(self._changed)
+        self._database.execute("delete from violation_log where id > ?", self._written)
+        for start in range(0, len(changed), _IDS_A_STATEMENT):
+            ids = ", ".join(map(str, changed[start : start + _IDS_A_STATEMENT]))
+            self._database.execute(f"delete from violation_log where id in ({ids})")
+        again = [established[number - 1] for number in changed]
+        if fresh := [*again, *established[self._written :], *self._checker.provisional()]:
+            self._database.insert("violation_log", _COLUMNS, storable_rows(list(map(_row, fresh))))
+        self._written, self._changed = len(established), set()
+
+
+def _row(violation: Violation) -> Row:
+    excess = {storable(name): amount for name, amount in (violation.excess or {}).items()}
+    return (
+        *(getattr(violation, field) for field in _FIELDS),
+        violation.partition,
+        violation.user,
+        msgspec.json.encode(excess).decode() if excess else None,
+        msgspec.json.encode(violation).decode(),
+    )

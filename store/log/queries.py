@@ -1,0 +1,79 @@
+"""Users' read-only SQL, on the state after any event."""
+
+import re
+from typing import TYPE_CHECKING, Any, Self
+
+from msgspec import Struct
+
+from hindcast.core.errors import InputError
+from hindcast.core.text.suggest import did_you_mean
+from hindcast.store.log.database import Database
+from hindcast.store.log.views import views
+
+if TYPE_CHECKING:
+    from hindcast.store.log.reader import At, Log
+
+# SQLite's words, then Postgres's.
+_NO_TABLE = re.compile(r'no such table: (\w+)|relation "(\w+)" does not exist')
+_NO_COLUMN = re.compile(r"no such column: |column \S+ does not exist")
+_LISTS_TABLES = re.compile(r"\s*(\.tables|\.schema|\\d|show tables)", re.IGNORECASE)
+
+
+class QueryResult(Struct, frozen=True):
+    """The answer to a query. JSON values are dicts, and times are ISO 8601 text."""
+
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+    def objects(self) -> list[dict[str, Any]]:
+        """A dict a row. A repeated column name gets a number (`app_id`, `app_id_2`), so no value is lost."""
+        names: list[str] = []
+        for column in self.columns:
+            name, copies = column, 1
+            while name in names or (copies > 1 and name in self.columns):
+                copies += 1
+                name = f"{column}_{copies}"
+            names.append(name)
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
+
+
+class QuerySession:
+    """A connection of its own, so that its temporary views shadow nothing for the log's other readers."""
+
+    def __init__(self, log: "Log", database: Database) -> None:
+        self._log, self._database = log, database
+
+    def run(self, sql: str, at: "At | None" = None, limit: int | None = None) -> QueryResult:
+        """At most `limit` rows of a query, as if the log ended with the step that holds `at`."""
+        bad_query = f"{self._log.name}: bad query"
+        if not sql.strip("; \t\r\n"):
+            raise InputError(f"{bad_query}: it is empty.")
+        if "\0" in sql or sql.encode(errors="replace").decode() != sql:
+            raise InputError(f"{bad_query}: it holds a NUL, or bytes that are not UTF-8.")
+        shadows = {} if at is None else views(self._database.dialect, self._log.resolve(at))
+        # No view is built on another, so only those that the query may name are needed.
+        shadows = {name: definition for name, definition in shadows.items() if name in sql.lower()}
+        try:
+            return QueryResult(*self._database.query(sql, shadows, limit))
+        except InputError as error:
+            raise InputError("\n".join([str(error), *self._advice(sql, str(error))])) from None
+
+    def _advice(self, sql: str, message: str) -> list[str]:
+        """The names that there are, when the query has guessed one."""
+        names = list(views(self._database.dialect))
+        if (missing := _NO_TABLE.search(message)) or _LISTS_TABLES.match(sql):
+            nearest = did_you_mean(missing[1] or missing[2], names) if missing else ""
+            return [f"The views are {', '.join(names)}{nearest or '.'}"]
+        if _NO_COLUMN.search(message):
+            named = [name for name in names if name in re.findall(r"\w+", sql.lower())]
+            return [f"{name} has {', '.join(self._columns(name))}." for name in named]
+        return []
+
+    def _columns(self, view: str) -> list[str]:
+        return self._database.query(f"select * from {view} limit 0", {}, 1)[0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._database.close()

@@ -1,0 +1,149 @@
+"""Totals, recounted in SQL from the facts.
+
+Live pods are expanded into quantities once and summed per application, then per queue and owner, and
+only those few rows are repeated for each level of the tree.
+"""
+
+from hindcast.store.log.views.moment import Moment
+
+_BOOK = "partition_name, scope, name, queue, book"
+
+
+def books(moment: Moment) -> str:
+    return f"""
+        with {_totals(moment, moment.holds)}
+        select scope, name, nullif(queue, '') as queue, book, resource,
+            case when {_is_known(moment)} then recounted + excess end as recorded, recounted, partition_name
+        from totals where recounted <> 0 or excess <> 0
+    """
+
+
+def drift(moment: Moment) -> str:
+    """While no book differs, no fact is read."""
+    wanted = f"exists (select 1 from drift_spans where {moment.holds}) and {moment.holds}"
+    return f"""
+        with {_totals(moment, wanted, only=f"({_BOOK}) in (select {_BOOK} from drift_spans where {moment.holds})")}
+        select scope, name, nullif(queue, '') as queue, book, resource,
+            recounted + excess as recorded, recounted, partition_name
+        from totals where excess <> 0 and {_is_known(moment)}
+    """
+
+
+def _is_known(moment: Moment) -> str:
+    return f"""(
+        (scope, book) not in (select scope, book from uncovered_spans where {moment.holds})
+        or ({_BOOK}) in (select {_BOOK} from observed_spans where {moment.holds})
+    )"""
+
+
+def _totals(moment: Moment, live: str, only: str = "true") -> str:
+    """Common table expressions that end in `totals`, from the facts that satisfy `live`."""
+    return f"""
+        held as materialized (
+            select partition_name, app_id, node_id, shape_id, placeholder, releasing
+            from allocation_spans where {live}
+        ),
+        members as materialized (
+            select partition_name, app_id, queue, user_name, group_name, state, holds_slot, counted
+            from app_spans where {live}
+        ),
+        by_app as materialized (
+            select partition_name, app_id, book, resource, sum(pods * amount) as amount
+            from (
+                select partition_name, app_id, book, shape_id, count(*) as pods
+                from (
+                    select partition_name, app_id, shape_id,
+                        case when placeholder then 'placeholder' else 'allocated' end as book
+                    from held
+                    union all
+                    select partition_name, app_id, shape_id, 'preempting'
+                    from held where releasing = 'PREEMPTED_BY_SCHEDULER'
+                    union all
+                    select partition_name, app_id, shape_id, 'pending' from ask_spans where {live}
+                ) pods group by 1, 2, 3, 4
+            ) sizes join shape_amounts using (shape_id)
+            group by 1, 2, 3, 4
+        ),
+        by_level as materialized (
+            select partition_name, ancestor, user_name, group_name, book, resource, sum(amount) as amount
+            from (
+                select partition_name, queue, user_name, group_name, resource, amount,
+                    case book when 'placeholder' then 'allocated' else book end as book
+                from by_app join members using (partition_name, app_id)
+                union all
+                select partition_name, queue, user_name, group_name, 'count', 1, 'slots'
+                from members where holds_slot
+                union all
+                select partition_name, queue, user_name, group_name, 'count', 1, 'running'
+                from members where state in ('Starting', 'Running')
+                union all
+                select partition_name, queue, user_name, group_name, 'count', 1, 'counted'
+                from members where counted
+            ) shares join queue_ancestors using (queue)
+            group by 1, 2, 3, 4, 5, 6
+        ),
+        on_nodes as (
+            select partition_name, node_id, shape_id, 'allocated' as book from held
+            where (partition_name, node_id) in (select partition_name, node_id from node_spans where {live})
+            union all
+            select partition_name, node_id, shape_id, case when is_foreign then 'occupied' else 'allocated' end
+            from charge_spans where {live}
+        ),
+        entries ({_BOOK}, resource, amount, excess) as (
+            select partition_name, 'node', node_id, '', book, resource, amount, 0
+            from on_nodes join shape_amounts using (shape_id)
+            union all
+            select partition_name, 'app', app_id, '', book, resource, amount, 0
+            from by_app where book <> 'preempting'
+            union all
+            select partition_name, 'queue', ancestor, '', book, resource, amount, 0
+            from by_level where book <> 'counted'
+            union all {_owners("user")}
+            union all {_owners("group")}
+            union all {_count("allocations", "held")}
+            union all {_count("placeholders", "held where placeholder")}
+            union all {_count("reservations", f"reservation_spans where {live}")}
+            union all
+            select {_BOOK}, resource, 0, amount
+            from drift_spans join shape_amounts using (shape_id) where {moment.holds}
+        ),
+        totals as (
+            select {_BOOK}, resource,
+                cast(sum(amount) as bigint) as recounted, cast(sum(excess) as bigint) as excess
+            from entries where {only} group by {_BOOK}, resource
+        )
+    """
+
+
+def _owners(scope: str) -> str:
+    return f"""
+            select partition_name, '{scope}', {scope}_name, ancestor,
+                case book when 'counted' then 'running' else book end, resource, amount, 0
+            from by_level where {scope}_name is not null and book in ('allocated', 'counted')"""
+
+
+def _count(book: str, rows: str) -> str:
+    return f"""
+            select partition_name, 'partition', partition_name, '', '{book}', 'count', count(*), 0
+            from {rows} group by partition_name"""
+
+
+def queue_usage_history(moment: Moment) -> str:
+    """What each queue's allocations hold, placeholders included, after every step that changed it."""
+    running_sum = "sum(change) over (partition by partition_name, queue, resource order by idx)"
+    return f"""
+        select queue, resource, idx, {moment.time_of("usage.idx")} as time, amount, partition_name
+        from (
+            select partition_name, queue, resource, idx, cast({running_sum} as bigint) as amount
+            from (
+                select partition_name, ancestor as queue, resource, idx, sum(sign * amount) as change
+                from (
+                    select partition_name, queue, shape_id, column1 as sign,
+                        case column1 when 1 then from_idx else to_idx end as idx
+                    from allocation_spans cross join (values (1), (-1)) signs
+                ) moves join queue_ancestors using (queue) join shape_amounts using (shape_id)
+                where {moment.reached("idx")}
+                group by partition_name, ancestor, resource, idx
+            ) changes where change <> 0
+        ) usage
+    """

@@ -1,0 +1,101 @@
+import base64
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from support.sample_logs import SIZE, healthy_steps, imported_steps, leaking_steps, write_log
+
+from hindcast import InputError, report
+from hindcast.core.forensics.findings import findings
+from hindcast.core.model.events import decisions as d
+from hindcast.store.execution.progress import silent
+from hindcast.store.forensics.casefile import open_case
+from hindcast.store.log.reader import open_log
+from hindcast.store.report.trace import BookId, trace
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = re.sub(r"\s+", " ", self.text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def page_of(location, steps, tmp_path):
+    report(write_log(location, steps), tmp_path / "page.html")
+    return Page(tmp_path / "page.html")
+
+
+def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
+    page = page_of(location, leaking_steps(), tmp_path)
+    parts = [
+        "2 proven findings in 18 events, 1 still open.",
+        "Leaked: 1 GiB memory, 1.5 vcore of node capacity and of queue quota",
+        "node n1: allocated (vcore)",
+        "The order of events",
+        "Event 11 · scheduler.log:11",
+        "allocated is off by 1 GiB memory, 1.5 vcore",
+        "Reproduction",
+        "no gaps",
+    ]
+    assert sorted(parts, key=page.text.index) == parts
+    assert all(link.startswith(("data:", "#")) for link in page.links)
+    image = next(link for link in page.links if link.startswith("data:"))
+    chart = ElementTree.fromstring(base64.b64decode(image.partition(",")[2]))
+    assert {"recorded", "recounted", "event 13"} <= set(chart.itertext())
+
+
+def test_the_trace_shows_the_book_and_the_node_keeping_what_the_application_gave_up(tmp_path):
+    with open_log(write_log(tmp_path / "log.db", leaking_steps())) as log:
+        case, book = open_case(log, findings(log.violations())[1]), BookId("default", "node.allocated", "n2")
+        traced = trace(log, [book], [case], silent)
+    samples = {sample.idx: (sample.recorded, sample.recounted) for sample in traced.samples[book]}
+    assert (samples[11], samples[15], samples[17]) == (({}, {}), (SIZE, SIZE), (SIZE, {}))
+    custody = {idx: tuple(has) for (_, idx), has in traced.custody.items()}
+    assert (custody[10], custody[12], custody[17]) == ((False, False), (True, True), (False, True))
+
+
+def test_names_stay_text(tmp_path):
+    key = '"><script>alert(1)</script>$\\x$\x1b[2J\u202e{{ 7 * 7 }}'
+    page = page_of(tmp_path / "log.db", leaking_steps(key), tmp_path)
+    assert "script" not in page.tags
+    assert r'"><script>alert(1)</script>$\x$\x1b[2J\u202e{{ 7 * 7 }}' in page.text
+    assert not {"\x1b", "\u202e"} & set(page.text)
+
+
+def test_a_clean_import_says_what_was_not_checked(tmp_path):
+    page = page_of(tmp_path / "log.db", imported_steps(), tmp_path)
+    assert "No proven violation in 11 events, in the books that could be checked." in page.text
+    assert "the capture starts late" in page.text
+    assert "No source reports this book" in page.text
+    assert "Reproduction" not in page.text
+
+
+def test_the_page_does_not_grow_with_the_log(tmp_path):
+    def size(leaks):
+        steps = healthy_steps()
+        for key in (f"leak-{n:04}" for n in range(leaks)):
+            steps += [
+                [d.Allocated(key, "app-a", "n1", "recovered", {"vcore": 1})],
+                [d.Released(key, "app-a", "n1", postings=("app", "queue", "partition"))],
+            ]
+        return report(write_log(tmp_path / f"{leaks}.db", steps), tmp_path / "page.html").size_bytes
+
+    assert size(1500) < 1.2 * size(300) < 500_000
+
+
+def test_it_will_not_overwrite_a_log(tmp_path):
+    log = write_log(tmp_path / "log.db", healthy_steps())
+    before = log.read_bytes()
+    with pytest.raises(InputError, match="is a database"):
+        report(log, log)
+    assert log.read_bytes() == before
