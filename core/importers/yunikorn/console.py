@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import DecodeError
 
 from hindcast.core.importers.source_events import EXPLANATIONS, NODE_BOOK, PENDING_BOOK, Saw, Sighting, Tally
-from hindcast.core.importers.yunikorn import console_shim
+from hindcast.core.importers.yunikorn import console_core, console_shim  # noqa: F401 (they fill MESSAGES)
 from hindcast.core.importers.yunikorn.console_fields import MESSAGES, Context
 from hindcast.core.importers.yunikorn.console_format import columns, is_noise, line_time, stamp_ns
 
