@@ -64,7 +64,11 @@ class Server(uvicorn.Server):
             ) from None
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._listener.getsockname()[1]}"
-        self._scheduler, self._journal, self._followers = service.scheduler, service.journal, Followers()
+        self._scheduler, self._yunikorn_events, self._followers = (
+            service.scheduler,
+            service.yunikorn_events,
+            Followers(),
+        )
         options = uvicorn.Config(
             _application(service, self._followers, token, is_loopback(host)),
             http="h11",  # unlike httptools, it limits the size of a request's headers
@@ -93,7 +97,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._followers.close()
-        self._journal.stopping = True
+        self._yunikorn_events.stopping = True
         asyncio.get_running_loop().call_later(_GRACE_S, self._hang_up)
         await super().shutdown(sockets)
 

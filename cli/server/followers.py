@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from hindcast.cli.server.replies import NO_SNIFFING
 from hindcast.core.errors import LogError
-from hindcast.store.service.feed import PAGE_EVENTS, Page
+from hindcast.store.service.event_lines import BATCH_EVENTS, LineBatch
 
 MAX_FOLLOWERS = 64
 _POLL_S = 0.5  # for a log that another process extends
@@ -39,7 +39,7 @@ class Followers:
         self.wake()
 
     async def lines(
-        self, read: Callable[[int], Page], start: int, *, wait: bool, opening: bytes = b""
+        self, read: Callable[[int], LineBatch], start: int, *, wait: bool, opening: bytes = b""
     ) -> AsyncIterator[bytes]:
         if opening:
             yield opening + b"\n"
@@ -53,7 +53,7 @@ class Followers:
                 lines = []
             if lines:
                 yield b"\n".join(lines) + b"\n"
-            if len(lines) < PAGE_EVENTS:
+            if len(lines) < BATCH_EVENTS:
                 if not wait:
                     return
                 await asyncio.sleep(_GATHER_S)

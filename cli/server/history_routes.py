@@ -14,7 +14,7 @@ from hindcast.cli.server.replies import json_reply, position, read_body, service
 from hindcast.core.config import check_config
 from hindcast.core.errors import InputError
 from hindcast.core.yunikorn.rest.fields import present
-from hindcast.store.service.yunikorn_events import Sample
+from hindcast.store.service.yunikorn_events import MinuteCounts
 
 MAX_BATCH_RECORDS = 10_000
 
@@ -23,7 +23,9 @@ def event_batch(request: Request) -> Response:
     start, count = whole_number(request, "start", 0), whole_number(request, "count", MAX_BATCH_RECORDS)
     if not count:
         raise InputError("count: expected 1 or more.")
-    batch = service_of(request).journal.batch(start, min(count, MAX_BATCH_RECORDS), position(request, "at"))
+    batch = service_of(request).yunikorn_events.batch(
+        start, min(count, MAX_BATCH_RECORDS), position(request, "at")
+    )
     return json_reply(
         {
             "InstanceUUID": batch.instance,
@@ -37,9 +39,9 @@ def event_batch(request: Request) -> Response:
 def event_stream(request: Request) -> Response:
     service, followers, at = service_of(request), request.app.state.followers, position(request, "at")
     recent = whole_number(request, "count", 0)
-    batch = service.journal.batch(0, 0, at)
+    batch = service.yunikorn_events.batch(0, 0, at)
     lines = followers.lines(
-        partial(service.journal.page, at=at),
+        partial(service.yunikorn_events.lines, at=at),
         max(batch.total - recent, 0),
         wait=at is None and service.end_idx is None,
         opening=msgspec.json.encode({"InstanceUUID": batch.instance}),
@@ -47,10 +49,10 @@ def event_stream(request: Request) -> Response:
     return Stream(followers, lines)
 
 
-def _history(field: str, figure: Callable[[Sample], int]) -> Callable[[Request], Response]:
+def _history(field: str, figure: Callable[[MinuteCounts], int]) -> Callable[[Request], Response]:
     def endpoint(request: Request) -> Response:
-        samples = service_of(request).journal.samples(position(request, "at"))
-        return json_reply([{"timestamp": sample.at_ns, field: str(figure(sample))} for sample in samples])
+        minutes = service_of(request).yunikorn_events.minutes(position(request, "at"))
+        return json_reply([{"timestamp": minute.at_ns, field: str(figure(minute))} for minute in minutes])
 
     return endpoint
 
@@ -68,7 +70,7 @@ async def validate_config(request: Request) -> Response:
 ROUTES = [
     Route("/ws/v1/events/batch", event_batch),
     Route("/ws/v1/events/stream", event_stream),
-    Route("/ws/v1/history/apps", _history("totalApplications", lambda sample: sample.applications)),
-    Route("/ws/v1/history/containers", _history("totalContainers", lambda sample: sample.containers)),
+    Route("/ws/v1/history/apps", _history("totalApplications", lambda minute: minute.applications)),
+    Route("/ws/v1/history/containers", _history("totalContainers", lambda minute: minute.containers)),
     Route("/ws/v1/validate-conf", validate_config, methods=["POST"]),
 ]

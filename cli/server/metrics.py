@@ -46,8 +46,8 @@ class Metrics:
     def text(self, at: str | None) -> bytes:
         metrics = [*self._registry.collect(), *self._of_service()]
         try:
-            with self._service.moments.at(at) as (moment, _):
-                metrics += [*_of_violations(moment.history.violations()), *_of_state(moment.state)]
+            with self._service.states.at(at) as (cached, _):
+                metrics += [*_of_violations(cached.history.violations()), *_of_state(cached.state)]
         except LogError:
             # The service's own figures matter most while the log is out of reach.
             metrics.append(GaugeMetricFamily("hindcast_log_readable", "Whether the log answers.", 0))

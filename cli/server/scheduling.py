@@ -15,7 +15,7 @@ from starlette.routing import Route
 from hindcast.cli.server.followers import Stream
 from hindcast.cli.server.replies import JSON, json_reply, position, read_body, refusal, reply, service_of
 from hindcast.core.errors import InputError
-from hindcast.store.service.feed import encode, event_row
+from hindcast.store.service.event_lines import encode, event_row
 
 MAX_BATCH = 10_000
 MAX_KEY_CHARS = 255
@@ -48,9 +48,11 @@ async def follow_events(request: Request) -> Response:
     wait = request.query_params.get("wait", "true")
     if wait not in ("true", "false"):
         raise InputError("wait: expected true or false.")
-    start = await run_in_threadpool(service.feed.start_of, position(request, "from") or "0")
+    start = await run_in_threadpool(service.event_lines.start_of, position(request, "from") or "0")
     growing = service.end_idx is None
-    return Stream(followers, followers.lines(service.feed.page, start, wait=growing and wait == "true"))
+    return Stream(
+        followers, followers.lines(service.event_lines.lines, start, wait=growing and wait == "true")
+    )
 
 
 async def liveness(request: Request) -> Response:
@@ -61,7 +63,7 @@ async def liveness(request: Request) -> Response:
 async def readiness(request: Request) -> Response:
     service = service_of(request)
     if service.scheduler is None:
-        ready = await run_in_threadpool(service.feed.is_reachable)
+        ready = await run_in_threadpool(service.event_lines.is_reachable)
     else:
         ready = service.scheduler.outage is None
     return json_reply({"ready": True}) if ready else refusal(503, "not ready")

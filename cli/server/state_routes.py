@@ -17,7 +17,7 @@ from hindcast.core.model.state import FINISHED, App, Partition, Queue
 from hindcast.core.yunikorn.rest import apps, cluster, config, health, nodes, queues, usage
 from hindcast.core.yunikorn.rest.fields import Json
 from hindcast.store.log.reader import Log
-from hindcast.store.service.state_cache import Moment
+from hindcast.store.service.state_cache import CachedState
 
 T = TypeVar("T")
 
@@ -34,11 +34,11 @@ def _found(thing: T | None, kind: str) -> T:
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
-    """A request, and the moment that it is about."""
+class StateRequest:
+    """A request, and the state that it is about."""
 
     request: Request
-    moment: Moment
+    cached: CachedState
     log: Log
 
     def __getitem__(self, name: str) -> str:
@@ -46,7 +46,7 @@ class Asked:
 
     @property
     def partition(self) -> Partition:
-        return _found(self.moment.state.partitions.get(self["partition"]), "Partition")
+        return _found(self.cached.state.partitions.get(self["partition"]), "Partition")
 
     @property
     def queue(self) -> Queue:
@@ -66,60 +66,60 @@ class Asked:
         return found
 
     def describe(self, chosen: list[App]) -> list[Json]:
-        state_logs = self.moment.state_logs(self.log)
+        state_logs = self.cached.state_logs(self.log)
         return [apps.application(app, state_logs) for app in chosen]
 
 
-View = Callable[[Asked], object]
+StateRoute = Callable[[StateRequest], object]
 
 
-def shows(*paths: str) -> Callable[[View], View]:
-    def register(view: View) -> View:
+def shows(*paths: str) -> Callable[[StateRoute], StateRoute]:
+    def register(answer: StateRoute) -> StateRoute:
         def endpoint(request: Request) -> Response:
-            with service_of(request).moments.at(position(request, "at")) as (moment, log):
-                shown = view(Asked(request, moment, log))
+            with service_of(request).states.at(position(request, "at")) as (cached, log):
+                shown = answer(StateRequest(request, cached, log))
                 response = shown if isinstance(shown, Response) else json_reply(shown)
-                response.headers["Hindcast-Index"] = str(moment.state.idx)
+                response.headers["Hindcast-Index"] = str(cached.state.idx)
                 return response
 
         ROUTES.extend(Route(path, endpoint) for path in paths)
-        return view
+        return answer
 
     return register
 
 
 @shows("/ws/v1/partitions")
-def partitions(asked: Asked) -> object:
-    return [cluster.partition_info(partition) for partition in asked.moment.state.partitions.values()]
+def partitions(asked: StateRequest) -> object:
+    return [cluster.partition_info(partition) for partition in asked.cached.state.partitions.values()]
 
 
 @shows("/ws/v1/clusters")
-def clusters(asked: Asked) -> object:
-    return cluster.clusters(asked.moment.state, asked.moment.started_ns(asked.log))
+def clusters(asked: StateRequest) -> object:
+    return cluster.clusters(asked.cached.state, asked.cached.started_ns(asked.log))
 
 
 @shows(_PARTITION + "/queues")
-def all_queues(asked: Asked) -> object:
+def all_queues(asked: StateRequest) -> object:
     return queues.queue_tree(_found(asked.partition.queues.get("root"), "Queue"))
 
 
 @shows(_QUEUE)
-def one_queue(asked: Asked) -> object:
+def one_queue(asked: StateRequest) -> object:
     return queues.queue_tree(asked.queue, subtree="subtree" in asked.request.query_params)
 
 
 @shows(_PARTITION + "/nodes")
-def all_nodes(asked: Asked) -> object:
+def all_nodes(asked: StateRequest) -> object:
     return nodes.nodes(asked.partition)
 
 
 @shows(_PARTITION + "/node/{node:path}")
-def one_node(asked: Asked) -> object:
+def one_node(asked: StateRequest) -> object:
     return nodes.nodes(asked.partition, [_found(asked.partition.nodes.get(asked["node"]), "Node")])[0]
 
 
 @shows(_PARTITION + "/applications/{listing}")
-def applications(asked: Asked) -> object:
+def applications(asked: StateRequest) -> object:
     match asked["listing"].lower():
         case "active":
             return asked.describe(asked.active_apps())
@@ -129,25 +129,25 @@ def applications(asked: Asked) -> object:
 
 
 @shows(_QUEUE + "/applications", _QUEUE + "/applications/{listing}")
-def queue_applications(asked: Asked) -> object:
+def queue_applications(asked: StateRequest) -> object:
     if asked.request.path_params.get("listing", "active").lower() != "active":
         raise InputError("a queue lists only its active applications.")
     return asked.describe(asked.active_apps())
 
 
 @shows(_PARTITION + "/application/{app:path}", _QUEUE + "/application/{app:path}")
-def one_application(asked: Asked) -> object:
+def one_application(asked: StateRequest) -> object:
     app = next((app for app in asked.active_apps() if app.id == asked["app"]), None)
     return asked.describe([_found(app, "Application")])[0]
 
 
 def _show_usage(scope: usage.Owner) -> None:
     @shows(f"{_PARTITION}/usage/{scope}s")
-    def everyone(asked: Asked) -> object:
+    def everyone(asked: StateRequest) -> object:
         return list(usage.usage(asked.partition, scope).values())
 
     @shows(f"{_PARTITION}/usage/{scope}/{{name:path}}")
-    def one(asked: Asked) -> object:
+    def one(asked: StateRequest) -> object:
         return _found(usage.usage(asked.partition, scope).get(asked["name"]), scope.capitalize())
 
 
@@ -156,24 +156,24 @@ _show_usage("group")
 
 
 @shows(_PARTITION + "/placementrules")
-def placement_rules(asked: Asked) -> object:
+def placement_rules(asked: StateRequest) -> object:
     return config.placement_rules(asked.partition)
 
 
 @shows("/ws/v1/scheduler/healthcheck")
-def healthcheck(asked: Asked) -> object:
-    return health.health(asked.moment.history.checker.violations)
+def healthcheck(asked: StateRequest) -> object:
+    return health.health(asked.cached.history.checker.violations)
 
 
 @shows("/ws/v1/scheduler/node-utilizations")
-def node_utilizations(asked: Asked) -> object:
-    return [nodes.utilizations(partition) for partition in asked.moment.state.partitions.values()]
+def node_utilizations(asked: StateRequest) -> object:
+    return [nodes.utilizations(partition) for partition in asked.cached.state.partitions.values()]
 
 
 @shows("/ws/v1/config")
-def configuration(asked: Asked) -> object:
+def configuration(asked: StateRequest) -> object:
     as_json = JSON in asked.request.headers.get("accept", "")
-    document = config.configuration(_found(asked.moment.state.config, "Configuration"), go_names=as_json)
+    document = config.configuration(_found(asked.cached.state.config, "Configuration"), go_names=as_json)
     return (
         document
         if as_json
@@ -182,12 +182,12 @@ def configuration(asked: Asked) -> object:
 
 
 @shows("/debug/fullstatedump", "/ws/v1/fullstatedump")
-def state_dump(asked: Asked) -> object:
-    moment, scheduler = asked.moment, service_of(asked.request).scheduler
-    now_ns = moment.state.now_ns
+def state_dump(asked: StateRequest) -> object:
+    cached, scheduler = asked.cached, service_of(asked.request).scheduler
+    now_ns = cached.state.now_ns
     # A quiet scheduler's state still holds now, and a reader trusts only what has been at rest a while.
     if scheduler is not None and "at" not in asked.request.query_params:
-        now_ns = max(now_ns, scheduler.unchanged_until_ns(moment.state.idx))
+        now_ns = max(now_ns, scheduler.unchanged_until_ns(cached.state.idx))
     return cluster.state_dump(
-        moment.state, moment.state_logs(asked.log), moment.started_ns(asked.log), now_ns
+        cached.state, cached.state_logs(asked.log), cached.started_ns(asked.log), now_ns
     )

@@ -9,7 +9,7 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import At, open_log
 from hindcast.store.service.durable_scheduler import DurableScheduler
-from hindcast.store.service.feed import Feed
+from hindcast.store.service.event_lines import EventLines
 from hindcast.store.service.state_cache import StateCache
 from hindcast.store.service.writer import ServiceRecorder
 from hindcast.store.service.yunikorn_events import YuniKornEvents
@@ -20,9 +20,9 @@ class Service:
     name: str
     scheduler: DurableScheduler | None  # the caller starts it; None if the log is only read
     end_idx: int | None  # where the log seems to end, if it is served as of a past moment
-    moments: StateCache
-    feed: Feed
-    journal: YuniKornEvents
+    states: StateCache
+    event_lines: EventLines
+    yunikorn_events: YuniKornEvents
 
 
 @contextmanager
@@ -42,7 +42,11 @@ def open_service(
             else:
                 scheduler = DurableScheduler(recorder, warn, on_violation)
         # They close before the writer does, which can then leave a SQLite log as a single file.
-        readers = StateCache(location, end_idx), Feed(location, end_idx), YuniKornEvents(location, end_idx)
+        readers = (
+            StateCache(location, end_idx),
+            EventLines(location, end_idx),
+            YuniKornEvents(location, end_idx),
+        )
         for reader in readers:
             stack.enter_context(closing(reader))
         yield Service(display(location), scheduler, end_idx, *readers)

@@ -14,12 +14,12 @@ from hindcast.core.yunikorn.rest.apps import StateChange, StateLogs
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, Log
 from hindcast.store.log.snapshots import LEAST_EVENTS_APART
-from hindcast.store.service.reader import Reader
+from hindcast.store.service.shared_reader import SharedReader
 
 _FURTHEST_FOLD = 3 * LEAST_EVENTS_APART  # beyond this, a snapshot is nearer
 
 
-class Moment:
+class CachedState:
     """A history, and what the REST API shows of its past, which is looked up only if asked for."""
 
     def __init__(self, history: History) -> None:
@@ -51,24 +51,24 @@ class Moment:
         return self._started_ns
 
 
-class StateCache(Reader):
-    """Keeps the present and the last past moment asked for, so that polling or stepping forward is cheap."""
+class StateCache(SharedReader):
+    """Keeps the present and the last past state asked for, so that polling or stepping forward is cheap."""
 
     def __init__(self, location: Location, end_idx: int | None) -> None:
         super().__init__(location, end_idx)
-        self._kept: dict[bool, Moment] = {}  # by whether it is the present
+        self._kept: dict[bool, CachedState] = {}  # by whether it is the present
 
     def forget(self) -> None:
         self._kept.clear()
 
     @contextmanager
-    def at(self, at: At | None) -> Iterator[tuple[Moment, Log]]:
+    def at(self, at: At | None) -> Iterator[tuple[CachedState, Log]]:
         """Both are the caller's alone until it leaves."""
         with self.reading() as log:
             idx = log.resolve(at)
-            moment = self._kept.get(is_present := idx == log.last_idx)
-            if moment is None or not 0 <= idx - moment.state.idx <= _FURTHEST_FOLD:
-                moment = self._kept[is_present] = Moment(log.history_at(idx))
-            elif moment.state.idx < idx:
-                log.fold(moment.history, idx)
-            yield moment, log
+            cached = self._kept.get(is_present := idx == log.last_idx)
+            if cached is None or not 0 <= idx - cached.state.idx <= _FURTHEST_FOLD:
+                cached = self._kept[is_present] = CachedState(log.history_at(idx))
+            elif cached.state.idx < idx:
+                log.fold(cached.history, idx)
+            yield cached, log

@@ -22,27 +22,27 @@ from hindcast.core.yunikorn.rest.apps import listed
 from hindcast.core.yunikorn.rest.events import Translator
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, Log
-from hindcast.store.service.feed import PAGE_EVENTS, Page
-from hindcast.store.service.reader import Reader
+from hindcast.store.service.event_lines import BATCH_EVENTS, LineBatch
+from hindcast.store.service.shared_reader import SharedReader
 
 KEPT_RECORDS = 20_000
 _MINUTE_NS = 60 * SECOND_NS
-_MOST_SAMPLES = 24 * 60
+_MOST_MINUTES = 24 * 60
 
 
-class Batch(NamedTuple):
+class RecordBatch(NamedTuple):
     instance: str
     total: int
     records: list[bytes]
 
 
-class Sample(NamedTuple):
+class MinuteCounts(NamedTuple):
     at_ns: int
     applications: int
     containers: int
 
 
-class YuniKornEvents(Reader):
+class YuniKornEvents(SharedReader):
     def __init__(self, location: Location, end_idx: int | None) -> None:
         super().__init__(location, end_idx)
         self.stopping = False  # cuts short a reading of the whole log
@@ -53,31 +53,31 @@ class YuniKornEvents(Reader):
         self._recent = deque[bytes](maxlen=KEPT_RECORDS)
         # The end of each step that gave records, and how many there were by then.
         self._ends, self._totals = array("q", [0]), array("q", [0])
-        self._samples: list[Sample] = []  # at the end of each minute that had an event
+        self._minutes: list[MinuteCounts] = []  # at the end of each minute that had an event
 
-    def batch(self, start: int, count: int, at: At | None = None) -> Batch:
+    def batch(self, start: int, count: int, at: At | None = None) -> RecordBatch:
         with self.reading() as log:
             idx = self._catch_up(log, at)
             total = self._totals[bisect_right(self._ends, idx) - 1]
             # The same for every copy of the log, and across restarts, because the numbers are.
             first = [(record.at_ns, encode_event(record.event)) for record in log.records(1, 1)]
             instance = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(first)))
-            return Batch(instance, total, self._between(log, start, min(start + count, total)))
+            return RecordBatch(instance, total, self._between(log, start, min(start + count, total)))
 
-    def page(self, start: int, at: At | None = None) -> Page:
-        records = self.batch(start, PAGE_EVENTS, at).records
-        return Page(records, start + len(records))
+    def lines(self, start: int, at: At | None = None) -> LineBatch:
+        records = self.batch(start, BATCH_EVENTS, at).records
+        return LineBatch(records, start + len(records))
 
-    def samples(self, at: At | None) -> list[Sample]:
+    def minutes(self, at: At | None) -> list[MinuteCounts]:
         """One for each whole minute of the last day, oldest first."""
         with self.reading() as log:
             idx = self._catch_up(log, at)
-            if not (idx and self._samples):
+            if not (idx and self._minutes):
                 return []
             last_ns = log.event(idx).at_ns // _MINUTE_NS * _MINUTE_NS
-            first_ns = max(self._samples[0].at_ns, last_ns - (_MOST_SAMPLES - 1) * _MINUTE_NS)
+            first_ns = max(self._minutes[0].at_ns, last_ns - (_MOST_MINUTES - 1) * _MINUTE_NS)
             return [
-                self._samples[bisect_right(self._samples, at_ns, key=lambda s: s.at_ns) - 1]._replace(
+                self._minutes[bisect_right(self._minutes, at_ns, key=lambda s: s.at_ns) - 1]._replace(
                     at_ns=at_ns
                 )
                 for at_ns in range(first_ns, last_ns + 1, _MINUTE_NS)
@@ -89,7 +89,7 @@ class YuniKornEvents(Reader):
             if self.stopping:
                 raise LogError("the service is stopping.")
             if state.idx and step[0].at_ns // _MINUTE_NS > state.now_ns // _MINUTE_NS:
-                self._samples.append(_sample(state))
+                self._minutes.append(_count(state))
             if records := self._translator.step(step):
                 self._recent.extend(map(msgspec.json.encode, records))
                 self._ends.append(state.idx)
@@ -108,9 +108,9 @@ class YuniKornEvents(Reader):
         return list(map(msgspec.json.encode, islice(records, start - skipped, stop - skipped)))
 
 
-def _sample(state: State) -> Sample:
+def _count(state: State) -> MinuteCounts:
     partitions = state.partitions.values()
-    return Sample(
+    return MinuteCounts(
         (state.now_ns // _MINUTE_NS + 1) * _MINUTE_NS,
         sum(len(listed(partition, "active")) for partition in partitions),
         sum(partition.allocations.recorded for partition in partitions),

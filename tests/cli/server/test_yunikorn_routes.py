@@ -224,9 +224,9 @@ def test_batches_page_the_same_whether_kept_or_made_again(client, log, monkeypat
     assert whole["HighestID"] == len(whole["EventRecords"]) - 1
     assert client.read("/ws/v1/events/batch", start=whole["HighestID"] + 1)["EventRecords"] is None
     monkeypatch.setattr("hindcast.store.service.yunikorn_events.KEPT_RECORDS", 10)
-    with closing(YuniKornEvents(log, None)) as journal:
+    with closing(YuniKornEvents(log, None)) as yunikorn_events:
         for start in (0, 1001, 1002, whole["HighestID"] - 5):
-            batch = journal.batch(start, 700)
+            batch = yunikorn_events.batch(start, 700)
             assert list(map(json.loads, batch.records)) == whole["EventRecords"][start : start + 700]
             assert batch.instance == whole["InstanceUUID"]
 

@@ -9,7 +9,7 @@ from hindcast.store.log.location import Location
 from hindcast.store.log.reader import Log, open_log
 
 
-class Reader:
+class SharedReader:
     """Sees only what is durable, serves one thread at a time, and reconnects when it must.
 
     With `end_idx`, the log seems to end there.

@@ -8,15 +8,15 @@ from hindcast.core.errors import InputError
 from hindcast.core.model.events import Record, subjects, type_of
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.log.location import Location
-from hindcast.store.service.reader import Reader
+from hindcast.store.service.shared_reader import SharedReader
 
-PAGE_EVENTS = 1000
+BATCH_EVENTS = 1000
 _KEPT_EVENTS = 5000
 
 
-class Page(NamedTuple):
+class LineBatch(NamedTuple):
     lines: list[bytes]
-    next: int  # where the following page starts
+    next: int  # where the following batch starts
 
 
 def event_row(record: Record) -> dict[str, object]:
@@ -41,7 +41,7 @@ def event_row(record: Record) -> dict[str, object]:
 encode = msgspec.json.Encoder(order="deterministic").encode
 
 
-class Feed(Reader):
+class EventLines(SharedReader):
     """Followers that keep up share one reading of each event."""
 
     def __init__(self, location: Location, end_idx: int | None) -> None:
@@ -59,18 +59,18 @@ class Feed(Reader):
             except InputError as error:
                 raise InputError(f"from: {error}") from None
 
-    def page(self, first: int) -> Page:
+    def lines(self, first: int) -> LineBatch:
         with self.reading() as log:
-            last = min(log.last_idx, first + PAGE_EVENTS - 1)
+            last = min(log.last_idx, first + BATCH_EVENTS - 1)
             unread = self._recent_idx + len(self._recent)
             if not self._recent_idx <= first <= unread:
                 lines = [encode(event_row(record)) for record in log.records(first, last)]
                 if last == log.last_idx:
                     self._recent, self._recent_idx = lines[:], first
-                return Page(lines, first + len(lines))
+                return LineBatch(lines, first + len(lines))
             self._recent += [encode(event_row(record)) for record in log.records(unread, last)]
-            lines = self._recent[first - self._recent_idx :][:PAGE_EVENTS]
+            lines = self._recent[first - self._recent_idx :][:BATCH_EVENTS]
             if (surplus := len(self._recent) - _KEPT_EVENTS) > 0:
                 del self._recent[:surplus]
                 self._recent_idx += surplus
-            return Page(lines, first + len(lines))
+            return LineBatch(lines, first + len(lines))
