@@ -17,7 +17,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.forensics.casefile import Case, coverage_of, open_case
 from hindcast.store.forensics.names import require_known
 from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, EventRow, Log, open_log
+from hindcast.store.log.reader import At, EventRow, Log, LogOrLocation, open_log
 
 _ROWS_KEPT = 5
 _SHELL_COULD_NOT_RUN = (126, 127)
@@ -44,7 +44,7 @@ class Bisected(Struct, frozen=True, kw_only=True):
 
 
 def bisect(
-    log: Location,
+    log: LogOrLocation,
     *,
     invariant: str | None = None,
     open_only: bool = False,
@@ -76,7 +76,7 @@ def bisect(
         if sql is not None:
             return _by_query(opened, sql, good_idx, bad_idx, progress)
         if run is not None:
-            return _search(opened, lambda idx: _fails(run, log, idx), good_idx, bad_idx, progress)
+            return _search(opened, lambda idx: _fails(run, opened.location, idx), good_idx, bad_idx, progress)
         violations = opened.violations()
         in_queue = _queue_filter(opened, queue)
         matching = (

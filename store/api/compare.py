@@ -8,8 +8,7 @@ from msgspec import Struct
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.replay.rerun import first_divergence
 from hindcast.store.forensics.divergence import Divergence, describe
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import LogOrLocation, open_log
 
 
 class Compared(Struct, frozen=True):
@@ -19,7 +18,7 @@ class Compared(Struct, frozen=True):
     in_both: int
 
 
-def compare(first: Location, second: Location) -> Compared:
+def compare(first: LogOrLocation, second: LogOrLocation) -> Compared:
     """Violations are matched by rule and object, since indexes shift once the logs differ."""
     with open_log(first) as one, open_log(second) as other:
         parting = first_divergence(one.records(sources=False), other.records(sources=False))

@@ -5,7 +5,7 @@ from msgspec import Struct
 from hindcast.core.errors import LogError
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import LogOrLocation, open_log
 from hindcast.store.log.recorder import Recorder
 
 
@@ -14,7 +14,7 @@ class Copied(Struct, frozen=True):
     head_hash: str  # the original's, unless it was redacted
 
 
-def copy(log: Location, out: Location, *, redact: bool = False, progress: Progress = silent) -> Copied:
+def copy(log: LogOrLocation, out: Location, *, redact: bool = False, progress: Progress = silent) -> Copied:
     """Record the log's events in a new one. Each is verified first, so damage cannot gain a valid hash."""
     with open_log(log) as source, Recorder(out) as recorder:
         steps = source.verified_steps("Copying", progress)

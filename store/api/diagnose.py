@@ -8,8 +8,7 @@ from hindcast.core.forensics.findings import Finding, describe_leak, findings
 from hindcast.core.forensics.windows import Exposure, exposures
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.forensics.diagnosis import Match, Unknown, experiments
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import LogOrLocation, open_log
 
 
 class Diagnosed(Struct, frozen=True):
@@ -20,7 +19,7 @@ class Diagnosed(Struct, frozen=True):
     suspected: int  # findings, which are not diagnosed
 
 
-def diagnose(log: Location, *, thorough: bool = False, progress: Progress = silent) -> Diagnosed:
+def diagnose(log: LogOrLocation, *, thorough: bool = False, progress: Progress = silent) -> Diagnosed:
     """A match says that our model of the bug gives the same violation from the same requests.
 
     Unless `thorough`, only the first few findings that need it are tried with the whole cluster.

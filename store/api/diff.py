@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from hindcast.core.forensics.diff import BookChange, Inventory, ObjectChange, changed_objects, moved_books
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, open_log
+from hindcast.store.log.reader import At, LogOrLocation, open_log
 
 
 class Diff(Struct, frozen=True):
@@ -14,7 +13,7 @@ class Diff(Struct, frozen=True):
     books: list[BookChange]
 
 
-def diff(log: Location, start: At, to: At) -> Diff:
+def diff(log: LogOrLocation, start: At, to: At) -> Diff:
     """Compare the state after `start` with the state after `to`. 0 is before the first event."""
     with open_log(log) as opened:
         from_idx, to_idx = opened.resolve(start), opened.resolve(to)

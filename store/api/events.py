@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from hindcast.core.errors import InputError
 from hindcast.store.forensics.names import require_known
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, EventRow, open_log
+from hindcast.store.log.reader import At, EventRow, LogOrLocation, open_log
 
 
 def events(
-    log: Location,
+    log: LogOrLocation,
     *,
     start: At | None = None,
     to: At | None = None,

@@ -1,6 +1,5 @@
 """Why work waits, and the life story of any object."""
 
-from contextlib import closing
 from typing import get_args
 
 from msgspec import Struct
@@ -17,9 +16,7 @@ from hindcast.core.model.state import Partition
 from hindcast.core.text.suggest import quoted, unknown
 from hindcast.store.forensics.mentions import find_lives, mentions_at, names_near, surroundings
 from hindcast.store.forensics.rows import as_record
-from hindcast.store.log.database import Database, connect
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, Log, open_log
+from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 
 # "Since when" takes a replay, so it looks back only this far.
 MOST_FOLLOWED = 50_000
@@ -33,7 +30,12 @@ class Explained(Struct, frozen=True):
 
 
 def explain(
-    log: Location, name: str, *, at: At | None = None, kind: str | None = None, partition: str | None = None
+    log: LogOrLocation,
+    name: str,
+    *,
+    at: At | None = None,
+    kind: str | None = None,
+    partition: str | None = None,
 ) -> Explained:
     """Explain every pod, application, node or queue of that name, as it stood after event `at`.
 
@@ -42,10 +44,10 @@ def explain(
     """
     if kind is not None and kind not in get_args(Kind):
         raise InputError(unknown("kind", kind, get_args(Kind)))
-    with open_log(log) as opened, closing(connect(log)) as database:
+    with open_log(log) as opened:
         last = opened.resolve(at)
         uses: dict[tuple[str, str], list[Life]] = {}
-        for life in _lives(opened, database, name, last):
+        for life in _lives(opened, name, last):
             uses.setdefault((life.kind, life.partition), []).append(life)
         wanted = [lives for (k, p), lives in uses.items() if kind in (None, k) and partition in (None, p)]
         if not wanted:
@@ -54,28 +56,26 @@ def explain(
                 f"{opened.name}: {quoted(name)} names nothing of that kind and partition, only: {found}"
             )
         scene = Scene(opened.history_at(last), opened.violations(last), opened.violations())
-        return Explained(
-            last, scene.state.now_ns, [_explain(opened, database, scene, lives) for lives in wanted]
-        )
+        return Explained(last, scene.state.now_ns, [_explain(opened, scene, lives) for lives in wanted])
 
 
-def _lives(log: Log, database: Database, name: str, last: int) -> list[Life]:
+def _lives(log: Log, name: str, last: int) -> list[Life]:
     if not name.strip("."):
         raise InputError(f"{log.name}: {quoted(name)} is not a name; give a pod, application, node or queue")
     keys = [name, *log.keys_of(name)]
-    if lives := find_lives(database, name, keys, 1, last):
+    if lives := find_lives(log.database, name, keys, 1, last):
         return lives
-    if later := find_lives(database, name, keys, last + 1, log.last_idx):
+    if later := find_lives(log.database, name, keys, last + 1, log.last_idx):
         first = later[0].first_idx
         raise InputError(
             f"{log.name}: {quoted(name)} does not exist at event {last}; it first appears at {first}"
         )
-    near = names_near(database, name)
+    near = names_near(log.database, name)
     advice = f"; did you mean {' or '.join(map(quoted, near))}?" if near else ""
     raise InputError(f"{log.name}: no pod, application, node or queue is named {quoted(name)}{advice}")
 
 
-def _explain(log: Log, database: Database, scene: Scene, lives: list[Life]) -> Explanation:
+def _explain(log: Log, scene: Scene, lives: list[Life]) -> Explanation:
     *earlier, life = lives
     told = Explanation(kind=life.kind, name=life.name, partition=life.partition, status="", summary="")
     told.earlier_lives = [OtherLife(other.name, other.first_idx, other.last_idx) for other in earlier]
@@ -88,7 +88,7 @@ def _explain(log: Log, database: Database, scene: Scene, lives: list[Life]) -> E
     partition = scene.state.partitions.get(life.partition)
     living = portraits.find(partition, life.kind, life.name) if partition else None
     ending = None if living else own_ending(life)
-    around = list(surroundings(database, life, log.resolve(life.last_idx) if ending else scene.state.idx))
+    around = list(surroundings(log.database, life, log.resolve(life.last_idx) if ending else scene.state.idx))
     if living:
         portraits.portray(scene, living, told)
     else:
@@ -100,7 +100,7 @@ def _explain(log: Log, database: Database, scene: Scene, lives: list[Life]) -> E
         _trace_waits(log, scene, partition, told)
     elif life.kind == "pod":
         told.waited = _past_wait(log, life)
-    causes = mentions_at(database, {violation.idx for violation in told.violations})
+    causes = mentions_at(log.database, {violation.idx for violation in told.violations})
     told.story = _story(log, life, around + causes, told)
     told.cannot_know = list(imports.blind_spots(scene, partition, bool(told.waits)))
     return told

@@ -18,7 +18,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.execution.workers import has_spare_core, on_spare_core
 from hindcast.store.forensics.casefile import coverage_of
 from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, Log, open_log
+from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 
 LEAST_EVENTS_TO_HALVE = 400_000  # below this, starting a process costs much of what it saves
 
@@ -36,13 +36,13 @@ class _Verdict(NamedTuple):
     imported: bool
 
 
-def replay(log: Location, *, to: At | None = None, progress: Progress = silent) -> Replayed:
+def replay(log: LogOrLocation, *, to: At | None = None, progress: Progress = silent) -> Replayed:
     """Check the events up to `to` (default: all), trusting no projection or snapshot."""
     with open_log(log) as opened:
         last = opened.resolve(to)
         middle = opened.snapshot_before(last // 2) if last >= LEAST_EVENTS_TO_HALVE else 0
         if middle and has_spare_core():
-            verdict = _in_halves(log, opened, middle, last, progress)
+            verdict = _in_halves(opened, middle, last, progress)
         else:
             verdict = _verdict(opened.fold(History(), last, progress))
         # A difference that is still settling is suspect only if no later event can settle it.
@@ -55,8 +55,8 @@ def _verdict(history: History) -> _Verdict:
     return _Verdict(history.checker.violations, history.checker.provisional(), history.state.imported)
 
 
-def _in_halves(location: Location, log: Log, middle: int, last: int, progress: Progress) -> _Verdict:
-    with on_spare_core(_second_half, (location, middle, last)) as second_half:
+def _in_halves(log: Log, middle: int, last: int, progress: Progress) -> _Verdict:
+    with on_spare_core(_second_half, (log.location, middle, last)) as second_half:
         # Only the order of the resource types is borrowed, so that equal amounts are equal numbers.
         history = History(State(Units(log.history_at(middle).state.units.shifts)))
         log.fold(history, middle, progress)

@@ -6,8 +6,7 @@ from hindcast.core.forensics.findings import findings
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.outputs import require_writable, write_bytes
 from hindcast.store.files.reading import FilePath, display_name
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import LogOrLocation, open_log
 from hindcast.store.report.page import render
 
 
@@ -17,7 +16,7 @@ class Reported(Struct, frozen=True):
     findings: int
 
 
-def report(log: Location, out: FilePath, *, progress: Progress = silent) -> Reported:
+def report(log: LogOrLocation, out: FilePath, *, progress: Progress = silent) -> Reported:
     """The verdict, charts, lane diagrams, source lines and gaps. The page loads nothing else."""
     require_writable(out, "web page")
     with open_log(log) as opened:

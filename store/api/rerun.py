@@ -21,7 +21,7 @@ from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import FilePath
 from hindcast.store.forensics.divergence import Divergence, describe
 from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, Log, open_log
+from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 from hindcast.store.log.recorder import Recorder
 
 _REPORT_EVERY = 10_000
@@ -38,7 +38,7 @@ class Reran(Struct, frozen=True):
 
 
 def rerun(
-    log: Location,
+    log: LogOrLocation,
     *,
     to: At | None = None,
     faults: Iterable[str] | None = None,

@@ -18,7 +18,7 @@ from hindcast.store.files.outputs import require_writable, write_scenario
 from hindcast.store.files.reading import FilePath, display_name
 from hindcast.store.forensics.rows import event_rows
 from hindcast.store.log.location import Location, display
-from hindcast.store.log.reader import EventRow, Log, open_log
+from hindcast.store.log.reader import EventRow, Log, LogOrLocation, open_log
 from hindcast.store.log.recorder import Recorder
 
 
@@ -37,7 +37,7 @@ class Shrunk(Struct, frozen=True, kw_only=True):
 
 
 def shrink(
-    log: Location,
+    log: LogOrLocation,
     *,
     out: FilePath | None = None,
     out_log: Location | None = None,

@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import LogOrLocation, open_log
 
 
 class Verified(Struct, frozen=True):
@@ -13,7 +12,7 @@ class Verified(Struct, frozen=True):
     head_hash: str  # it vouches for every event, on either database
 
 
-def verify(log: Location, *, progress: Progress = silent) -> Verified:
+def verify(log: LogOrLocation, *, progress: Progress = silent) -> Verified:
     """Check every step against the hash chain. Raises `LogError`, naming the first damaged one."""
     with open_log(log) as opened:
         steps = sum(1 for _ in opened.verified_steps("Verifying", progress))

@@ -23,8 +23,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.execution.workers import open_executor
 from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import FilePath, display_name, one_or_more
-from hindcast.store.log.location import Location
-from hindcast.store.log.reader import At, Log, open_log
+from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 
 _ASSUMED_ANEW = ("races", "restarts", "victims")  # what a derived workload loses when it is freed
 _MOST_NAMED = 3
@@ -40,7 +39,7 @@ class Forecast(Struct, frozen=True):
 
 
 def whatif(
-    log: Location,
+    log: LogOrLocation,
     configs: FilePath | Iterable[FilePath],
     *,
     start: At | None = None,

@@ -1,5 +1,6 @@
 """Reading a log. Steps never change once written, so reading needs no lock and no long transaction."""
 
+import copy
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,8 +57,14 @@ class EventRow(Struct, frozen=True):
     source: str | None
 
 
-def open_log(location: Location) -> "Log":
-    """A log for reading, which a writer may be extending."""
+def open_log(location: "LogOrLocation") -> "Log":
+    """A log for reading, which a writer may be extending.
+
+    A log that is open already is lent: the result reads through the same connection, and closing the
+    result leaves that open. So each job opens whatever it is given, and need not care which it was.
+    """
+    if isinstance(location, Log):
+        return location.lend()
     database = connect(location)
     try:
         if require_log(database) != REVISIONS[-1]:
@@ -72,20 +79,27 @@ class Log:
     """The steps that were durable when it was opened, or last refreshed. Ranges are inclusive."""
 
     def __init__(self, database: Database, location: Location) -> None:
-        self._database, self._location = database, location
+        self.database, self.location = database, location
         self.name = database.name
         self.head = read_head(database)
+        self._is_lent = False
 
     @property
     def last_idx(self) -> int:
         return self.head.last_idx
 
     def refresh(self) -> int:
-        self.head = read_head(self._database)
+        self.head = read_head(self.database)
         return self.last_idx
 
+    def lend(self) -> Self:
+        lent = copy.copy(self)
+        lent._is_lent = True
+        return lent
+
     def close(self) -> None:
-        self._database.close()
+        if not self._is_lent:
+            self.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +115,7 @@ class Log:
             at = int(at)
         if isinstance(at, str | datetime):
             sql = "select idx from event_log where idx <= ? and at_ns <= ? order by idx desc limit 1"
-            return self._database.scalar(sql, self.last_idx, self._latest_ns(at)) or 0
+            return self.database.scalar(sql, self.last_idx, self._latest_ns(at)) or 0
         if not 0 <= at <= self.last_idx:
             raise InputError(f"{self.name}: index {at} is out of range: the last event is {self.last_idx}.")
         return operator.index(at)
@@ -128,8 +142,8 @@ class Log:
         if self.index_of(idx) == 0:
             return 0, 0
         sql = "select step, idx from event_log where idx >= ? and length(hash) > 0 order by idx limit 1"
-        if not (rows := self._database.rows(sql, idx)):
-            raise self._database.damaged(f"the step that holds event {idx} has no end")
+        if not (rows := self.database.rows(sql, idx)):
+            raise self.database.damaged(f"the step that holds event {idx} has no end")
         return rows[0][0], rows[0][1]
 
     # Events
@@ -150,7 +164,7 @@ class Log:
     def verified_steps(self, stage: str, progress: Progress = silent) -> Iterator[list[Record]]:
         """Every step, each only after it has matched its hash."""
         rows = chain.from_iterable(self._pages(_ALL_COLUMNS, 1, None, stage, progress))
-        for step in checked_steps(self._database, rows, self.head):
+        for step in checked_steps(self.database, rows, self.head):
             yield [
                 Record(idx, first, at_ns, self._decode(idx, body), origin or None, source or None)
                 for idx, first, at_ns, _, _, _, _, _, body, origin, source in step
@@ -158,10 +172,10 @@ class Log:
 
     def check_storage(self) -> None:
         """Raise if the database's pages are damaged, or hold events outside the chain."""
-        self._database.check_storage()
+        self.database.check_storage()
         sql = "select min(idx) from event_log where idx < 1 or idx > (select last_idx from log_head)"
-        if (stray := self._database.scalar(sql)) is not None:
-            raise self._database.damaged(f"event {stray} was not written by its writer")
+        if (stray := self.database.scalar(sql)) is not None:
+            raise self.database.damaged(f"event {stray} was not written by its writer")
 
     def events(
         self,
@@ -193,7 +207,7 @@ class Log:
         last, left = self._clip(last), self.last_idx if limit is None else limit
         while first <= last and left > 0:
             size = min(left, _PAGE_EVENTS)
-            page = self._database.rows(sql, first, last, *given.values(), *map(storable, types), size)
+            page = self.database.rows(sql, first, last, *given.values(), *map(storable, types), size)
             yield from map(self._event_row, page)
             if len(page) < size:
                 return
@@ -215,12 +229,12 @@ class Log:
             where = "where alloc_key = ? or alloc_key like ?"
             tables = (*_POD_TABLES, "charge_spans")
             sql = " union ".join(f"select alloc_key from {table} {where}" for table in tables)
-            found = self._database.rows(sql, *(name, f"{name}-%") * len(tables))
+            found = self.database.rows(sql, *(name, f"{name}-%") * len(tables))
             return [found[0][0] if len(found) == 1 else name]
         sql = " union ".join(
             f"select alloc_key from {t} where namespace = ? and pod = ?" for t in _POD_TABLES
         )
-        return sorted(key for (key,) in self._database.rows(sql, namespace, pod, namespace, pod)) or [name]
+        return sorted(key for (key,) in self.database.rows(sql, namespace, pod, namespace, pod)) or [name]
 
     def _clip(self, last: int | None) -> int:
         return self.last_idx if last is None else min(last, self.last_idx)
@@ -230,13 +244,13 @@ class Log:
     ) -> Iterator[list[Any]]:
         first, last = max(first, 1), self._clip(last)
         sql = f"select {columns} from event_log where idx between ? and ? order by idx"
-        size = self._database.page_events
+        size = self.database.page_events
         for start in range(first, last + 1, size):
             end = min(start + size - 1, last)
-            page = self._database.rows(sql, start, end)
+            page = self.database.rows(sql, start, end)
             if len(page) != end - start + 1:
                 missing = set(range(start, end + 1)) - {row[0] for row in page}
-                raise self._database.damaged(f"event {min(missing, default=start)} is missing")
+                raise self.database.damaged(f"event {min(missing, default=start)} is missing")
             yield page
             progress(stage, end - first + 1, last - first + 1)
 
@@ -245,14 +259,14 @@ class Log:
             return decode_event(body)
         except _UNREADABLE as error:
             hint = " (or a newer Hindcast wrote it)" if isinstance(error, msgspec.ValidationError) else ""
-            raise self._database.damaged(f"event {idx} cannot be read{hint}: {error}") from None
+            raise self.database.damaged(f"event {idx} cannot be read{hint}: {error}") from None
 
     def _event_row(self, row: Row) -> EventRow:
         idx, step, at_ns, kind, tag, app, node, key, body, origin, source, _ = row
         try:
             time, fields = iso_time_ns(at_ns), msgspec.json.decode(body)
         except _UNREADABLE as error:
-            raise self._database.damaged(f"event {idx} cannot be read: {error}") from None
+            raise self.database.damaged(f"event {idx} cannot be read: {error}") from None
         return EventRow(
             idx,
             step,
@@ -273,11 +287,11 @@ class Log:
     def history_at(self, at: At | None = None) -> History:
         """The state and the checker after a step, from the latest snapshot before it and the tail."""
         last = self.resolve(at)
-        return self.fold(snapshots.load(self._database, last), last)
+        return self.fold(snapshots.load(self.database, last), last)
 
     def snapshot_before(self, idx: int) -> int:
         """The index of the latest snapshot up to this one, or 0."""
-        return snapshots.latest_idx(self._database, idx)
+        return snapshots.latest_idx(self.database, idx)
 
     def fold(self, history: History, last: int | None = None, progress: Progress = silent) -> History:
         """Carry a history on from where it stands to the end of the step that holds `last`."""
@@ -286,7 +300,7 @@ class Log:
             history.feed(self._reporting(self.records(first, last), first, last, progress))
         else:
             pages = self._pages(
-                f"idx, step, at_ns, {self._database.raw_body}", first, last, "Replaying", progress
+                f"idx, step, at_ns, {self.database.raw_body}", first, last, "Replaying", progress
             )
             history.skim(chain.from_iterable(map(self._decode_page, pages)))
         return history
@@ -310,11 +324,11 @@ class Log:
         """Those established by then, in order of detection. One that healed later is shown open."""
         self._require_projections()
         last = self.resolve(at)
-        rows = self._database.rows("select body from violation_log where detected_idx <= ? order by id", last)
+        rows = self.database.rows("select body from violation_log where detected_idx <= ? order by id", last)
         try:
             found = [msgspec.json.decode(body, type=Violation) for (body,) in rows]
         except msgspec.DecodeError as error:
-            raise self._database.damaged(
+            raise self.database.damaged(
                 f"a violation cannot be read ({error}); run `hindcast rebuild`"
             ) from None
         for violation in found:
@@ -329,13 +343,16 @@ class Log:
         origins: dict[int, str] = {}
         for start in range(0, len(blamed), _PAGE_EVENTS):
             indexes = ", ".join(f"{idx:d}" for idx in blamed[start : start + _PAGE_EVENTS])
-            origins.update(self._database.rows(f"select idx, origin from event_log where idx in ({indexes})"))
+            origins.update(self.database.rows(f"select idx, origin from event_log where idx in ({indexes})"))
         return [replace(violation, origin=origins.get(violation.idx) or None) for violation in violations]
 
     def queries(self) -> QuerySession:
         self._require_projections()
-        return QuerySession(self, connect(self._location))
+        return QuerySession(self, connect(self.location))
 
     def _require_projections(self) -> None:
         if self.head.projections_version != PROJECTIONS_VERSION:
-            raise needs_upgrade(self._database, "its projections are")
+            raise needs_upgrade(self.database, "its projections are")
+
+
+LogOrLocation = Log | Location
