@@ -31,12 +31,15 @@ def shrink_scenario(scenario: list[Timed], faults: Sequence[str], kind: str) -> 
 
 
 def _made_plain(scenario: list[Timed], position: int, fails: Callable[[list[Timed]], bool]) -> list[Timed]:
+    while plainer := next(filter(fails, _one_step_plainer(scenario, position)), None):
+        scenario = plainer
+    return scenario
+
+
+def _one_step_plainer(scenario: list[Timed], position: int) -> Iterator[list[Timed]]:
     at_ns, request = scenario[position]
     for plainer in _plainer(request):
-        candidate = [*scenario[:position], *((at_ns, each) for each in plainer), *scenario[position + 1 :]]
-        if fails(candidate):
-            return _made_plain(candidate, position, fails)
-    return scenario
+        yield [*scenario[:position], *((at_ns, each) for each in plainer), *scenario[position + 1 :]]
 
 
 def _plainer(request: r.AnyRequest) -> Iterator[Sequence[r.AnyRequest]]:
@@ -46,9 +49,12 @@ def _plainer(request: r.AnyRequest) -> Iterator[Sequence[r.AnyRequest]]:
         yield request.during
     for fields in _with_one_part_less(msgspec.json.decode(msgspec.json.encode(request))):
         try:
-            yield [msgspec.convert(fields, r.AnyRequest)]
+            plainer = msgspec.convert(fields, r.AnyRequest)
         except msgspec.ValidationError:
             continue  # that field is required
+        # Settings are written out with their defaults, so leaving one out may change nothing.
+        if plainer != request:
+            yield [plainer]
 
 
 def _with_one_part_less(value: Any) -> Iterator[Any]:

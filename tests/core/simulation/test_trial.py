@@ -1,7 +1,9 @@
 from support.scheduling import cores
 
+from hindcast.core.model.config import Settings
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.decisions import Ignored
+from hindcast.core.replay.derivation.queue_files import queue_file
 from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.cycle import Cycle
 from hindcast.core.simulation.shrinking import shrink_scenario
@@ -41,3 +43,15 @@ def test_a_scheduler_that_never_rests_is_a_failure(monkeypatch):
 
     monkeypatch.setattr(Cycle, "propose", propose)
     assert try_scenario([(0, NODE)]).failure.kind == "crash: NeverRestsError"
+
+
+def test_settings_that_a_failure_needs_are_kept_and_the_others_reset(monkeypatch):
+    def roll_back(context, pod):
+        if context.state.settings.reservation_delay_s == 7:
+            raise KeyError(pod.key)
+
+    monkeypatch.setattr(holding, "roll_back", roll_back)
+    configure = r.Configure(queue_file({}), Settings(reservation_delay_s=7, completing_timeout_s=9))
+    scenario = [(0, configure), (0, NODE), (0, APP), (0, ASK), (1, FAILED_BIND)]
+    shrunk = shrink_scenario(scenario, (), "crash: KeyError in roll_back")
+    assert shrunk[0][1].settings == Settings(reservation_delay_s=7)
