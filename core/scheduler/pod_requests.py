@@ -1,23 +1,18 @@
 """Asks, recovered and foreign pods, resizes and releases."""
 
+from msgspec.structs import replace
+
+from hindcast.core.model.asks import as_recorded
 from hindcast.core.model.events.decisions import AskAdded, NodeCharged, NodeRefunded, PodChanged
 from hindcast.core.model.events.requests import Ask, Foreign, Release
-from hindcast.core.model.resources import SECOND_NS, Quantities, to_ns
+from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import FINISHED, App, Partition, Pod
-from hindcast.core.model.tags import (
-    FOREIGN,
-    NAMESPACE,
-    POD_CREATED,
-    POD_NAME,
-    REQUIRED_NODE,
-    unix_seconds,
-)
+from hindcast.core.model.tags import FOREIGN
 from hindcast.core.scheduler import app_states, holding
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.scheduler.preemption import quota
 
-_NO_TAGS: dict[str, str] = {}
 _BAD_SIZE = "resources must be positive"
 
 
@@ -51,34 +46,13 @@ def ask(context: DecisionContext, partition: Partition, request: Ask) -> None:
 
 
 def _describe(app: App, request: Ask) -> AskAdded:
-    tags, created_ns, ahead = request.tags or _NO_TAGS, None, False
-    if tags and (created_s := unix_seconds(tags.get(POD_CREATED))) is not None:
-        created_ns = created_s * SECOND_NS
-        # YuniKorn appends an ask that ties with the end of its list, but inserts one before other equals.
-        place = (-request.priority, created_ns)
-        ahead = any(
-            ask_rank(pod)[:2] > place for pod in reversed(app.pods.values()) if not pod.spec.recovered
-        )
-    return AskAdded(
-        request.key,
-        app.id,
-        request.resources,
-        request.priority,
-        request.task_group or None,
-        request.placeholder,
-        request.required_node or tags.get(REQUIRED_NODE) or None,
-        request.node_selector or None,
-        request.can_preempt,
-        request.preemptible,
-        request.originator,
-        None if request.duration is None else to_ns(request.duration),
-        created_ns,
-        ahead,
-        bool(request.node),
-        tags.get(NAMESPACE),
-        tags.get(POD_NAME),
-        partition=request.partition,
-    )
+    added = as_recorded(request)
+    if added.created_ns is None:
+        return added
+    # YuniKorn appends an ask that ties with the end of its list, but inserts one before other equals.
+    place = (-added.priority, added.created_ns)
+    ahead = any(ask_rank(pod)[:2] > place for pod in reversed(app.pods.values()) if not pod.spec.recovered)
+    return replace(added, ahead=True) if ahead else added
 
 
 def _force(context: DecisionContext, pod: Pod, node: str) -> None:

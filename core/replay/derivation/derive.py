@@ -6,12 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from hindcast.core.config import check_config
+from hindcast.core.model.asks import as_requested
 from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.model.tags import NAMESPACE, POD_NAME
 from hindcast.core.replay.derivation.queue_files import as_placed, queue_file
 from hindcast.core.replay.derivation.survey import Race, SeenApp, SeenPod, Survey
 from hindcast.core.scheduler.placement import DEFAULT_QUEUE
@@ -208,19 +208,10 @@ class _Translator:
 
     def _ask(self, idx: int, spec: d.AskAdded) -> r.Ask:
         pod = self._survey.pods.get(idx)
-        spec = pod.spec if pod else spec
-        names = {NAMESPACE: spec.namespace, POD_NAME: spec.pod}
-        ask = self._asks[spec.key] = r.Ask(
-            spec.app,
-            spec.key,
-            spec.resources,
-            spec.priority,
-            _task_group(pod) if pod else spec.task_group,
-            spec.placeholder,
-            spec.required_node,
-            originator=spec.originator,
-            tags={tag: name for tag, name in names.items() if name} or None,
-        )
+        if pod:
+            spec = replace(pod.spec, task_group=_task_group(pod))
+        # A dump gives the creation times of only some asks, which would put those out of order.
+        ask = self._asks[spec.key] = as_requested(replace(spec, created_ns=None))
         return ask
 
     def _asked(self, record: Record, event: d.AskAdded) -> Requests:
