@@ -5,7 +5,7 @@ from hindcast.core.fold.ledger import Ledger, folds
 from hindcast.core.model.books import levels
 from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.decisions import AppAdded, AppChanged, AppRemoved, AppStateChanged, SlotTaken
-from hindcast.core.model.state import FINISHED, RUNNING, App
+from hindcast.core.model.state import FINISHED, GROUP_CACHE_NS, RUNNING, App, State
 
 
 def _find(ledger: Ledger, event: Event, app_id: str) -> App | None:
@@ -38,6 +38,14 @@ def end_app(ledger: Ledger, app: App) -> None:
     app.gone = True
 
 
+def _remember_groups(state: State, user: str, groups: tuple[str, ...]) -> None:
+    sent = state.sent_groups
+    sent.pop(user, None)
+    sent[user] = (groups, state.now_ns)
+    while state.now_ns - sent[oldest := next(iter(sent))][1] >= GROUP_CACHE_NS:
+        del sent[oldest]
+
+
 @folds(AppAdded)
 def app_added(ledger: Ledger, event: AppAdded) -> None:
     partition, state = ledger.partition(event), ledger.state
@@ -50,7 +58,7 @@ def app_added(ledger: Ledger, event: AppAdded) -> None:
     partition.apps[app.id] = app
     ledger.touched.apps.append(app)
     if event.groups_sent and event.user:
-        state.sent_groups[event.user] = (event.groups, state.now_ns)
+        _remember_groups(state, event.user, event.groups)
 
 
 @folds(AppChanged)

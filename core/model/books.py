@@ -37,7 +37,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     amount: Amount
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class Book:
     partition: str
     scope: Scope

@@ -6,6 +6,7 @@ Objects compare by identity. One that has ended is marked `gone`, for whoever st
 from dataclasses import dataclass, field
 from sys import intern
 from typing import Literal, NamedTuple
+from weakref import ref
 
 from msgspec import Struct
 
@@ -20,10 +21,13 @@ from hindcast.core.model.events.decisions import (
     QueueState,
     TimerKind,
 )
-from hindcast.core.model.resources import Amount, Mask, Quantities, Units
+from hindcast.core.model.resources import SECOND_NS, Amount, Mask, Quantities, Units
 
 RUNNING = frozenset({"Starting", "Running"})
 FINISHED = frozenset({"Completed", "Failed", "Rejected", "Expired"})
+GROUP_CACHE_NS = 300 * SECOND_NS  # how long YuniKorn remembers a user's groups
+
+_LEAST_BOOKS_BETWEEN_SWEEPS = 256
 
 Books = tuple[Book, ...]
 Phase = Literal["pending", "replacing", "allocated"]
@@ -211,9 +215,10 @@ class Partition:
     allocations: Book = field(init=False)
     placeholders: Book = field(init=False)
     reservations: Book = field(init=False)
-    # Results that depend only on the configuration. The fold empties it when a queue changes.
+    # Results that depend only on the configuration. It is emptied when a queue changes, and now and then.
     memo: dict[object, object] = field(init=False, default_factory=dict)
     _paths: dict[BookKey, Books] = field(init=False, default_factory=dict)
+    _books_until_sweep: int = field(init=False, default=_LEAST_BOOKS_BETWEEN_SWEEPS)
 
     def __post_init__(self) -> None:
         self.name = intern(self.name)  # msgspec omits a default by identity, and the bytes must not vary
@@ -225,8 +230,27 @@ class Partition:
         """The named book. One that nothing was posted to yet is opened empty."""
         found = self.books.get(key := (scope, name, book, queue))
         if found is None:
+            self._books_until_sweep -= 1
+            if not self._books_until_sweep:
+                self._sweep_books()
             found = self.books[key] = Book(self.name, scope, name, book, queue, intern(f"{scope}.{book}"), {})
         return found
+
+    def _sweep_books(self) -> None:
+        """Forget the empty books that nothing refers to, such as those of users and queues long gone.
+
+        No event ends a user, so its books would stay for ever. Opening one again gives an equal book, so
+        forgetting it changes nothing, unless someone still holds the old one: an application, the checker
+        or the scheduler's index. Weak references tell that without knowing who the holders are.
+        """
+        self._paths.clear()
+        self.memo.clear()
+        in_use = [book for book in self.books.values() if book.recorded or book.observed or book.entries]
+        every_book = [(key, ref(book)) for key, book in self.books.items()]
+        self.books.clear()
+        self.books.update({key: book for key, weak in every_book if (book := weak()) is not None})
+        del in_use
+        self._books_until_sweep = len(self.books) + _LEAST_BOOKS_BETWEEN_SWEEPS
 
     def path_books(self, scope: Scope, name: str, book: BookName, queue: str | None) -> Books:
         """One book at each level from a queue up to root: the queues' own, a user's or a group's."""
@@ -256,7 +280,8 @@ class State:
     builtin_manager: bool = True
     rested_idx: int = 0  # equal to `idx` while the scheduler is at rest
     rested_ns: int = 0
-    sent_groups: dict[str, tuple[tuple[str, ...], int]] = field(default_factory=dict)  # by user, with when
+    # The groups that each user was last sent with, and when. Oldest first, and none long past GROUP_CACHE_NS.
+    sent_groups: dict[str, tuple[tuple[str, ...], int]] = field(default_factory=dict)
     # How far an imported history can be trusted.
     imported: bool = False
     covered: frozenset[str] = frozenset(KINDS)

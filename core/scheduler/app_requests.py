@@ -5,7 +5,7 @@ from hindcast.core.model.books import levels
 from hindcast.core.model.events.decisions import AppAdded, AppRemoved, AppStateChanged, QueueSet
 from hindcast.core.model.events.requests import AddApp, RemoveApp
 from hindcast.core.model.resources import SECOND_NS, to_ns
-from hindcast.core.model.state import FINISHED, App, Partition
+from hindcast.core.model.state import FINISHED, GROUP_CACHE_NS, App, Partition
 from hindcast.core.model.tags import APP_CREATED, unix_seconds
 from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.acl import identify
@@ -13,7 +13,6 @@ from hindcast.core.scheduler.app_states import in_key_order
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.placement import Refused, is_forced, place
 
-GROUP_CACHE_NS = 300 * SECOND_NS
 DEFAULT_GANG_TIMEOUT_NS = 900 * SECOND_NS
 SHORTEST_GANG_TIMEOUT_NS = 1_000_000
 

@@ -9,6 +9,7 @@ from sys import intern
 from hindcast.core.fold import Touched
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Foreign, Release
+from hindcast.core.model.heap import PrunedHeap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import FINISHED, App, Pod, State
 from hindcast.core.model.tags import APP_CREATED, FORCE_CREATE, NAMESPACE, POD_CREATED, POD_NAME
@@ -19,7 +20,7 @@ class BuiltinShim:
     def __init__(self, state: State) -> None:
         self._state = state
         self._unconfirmed: set[Pod] = set()
-        self._endings: list[tuple[int, int, Pod]] = []  # a heap, with pods that have gone in it
+        self._endings = PrunedHeap(_is_still_running)
         self._last_placed_idx = 0
         pods = [pod for partition in state.partitions.values() for pod in partition.pods.values()]
         self.follow(Touched(pods=sorted(pods, key=lambda pod: pod.placed_idx)))
@@ -31,15 +32,10 @@ class BuiltinShim:
             if pod.placed_idx > self._last_placed_idx:
                 self._last_placed_idx = pod.placed_idx
                 if (duration_ns := pod.spec.duration_ns) is not None:
-                    heapq.heappush(self._endings, (pod.placed_ns + duration_ns, pod.placed_idx, pod))
+                    self._endings.push((pod.placed_ns + duration_ns, pod.placed_idx, pod))
 
     def next_ending_ns(self) -> float:
-        while self._endings:
-            due_ns, placed_idx, pod = self._endings[0]
-            if not pod.gone and pod.phase == "allocated" and pod.placed_idx == placed_idx:
-                return due_ns
-            heapq.heappop(self._endings)
-        return NEVER
+        return ending[0] if (ending := self._endings.first()) else NEVER
 
     def endings(self, now_ns: int) -> Iterator[Release]:
         while self.next_ending_ns() <= now_ns:
@@ -80,6 +76,11 @@ class BuiltinShim:
                 _resend(pod, now_ns) for pod in sorted(pods, key=lambda pod: pod.phase != "allocated")
             ]
         return requests
+
+
+def _is_still_running(ending: tuple[int, int, Pod]) -> bool:
+    _, placed_idx, pod = ending
+    return not pod.gone and pod.phase == "allocated" and pod.placed_idx == placed_idx
 
 
 def _resubmit(app: App) -> AddApp:

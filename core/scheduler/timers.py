@@ -11,6 +11,7 @@ from hindcast.core.model.events.decisions import (
     TimerEnded,
     TimerKind,
 )
+from hindcast.core.model.heap import PrunedHeap
 from hindcast.core.model.resources import to_ns
 from hindcast.core.model.state import FINISHED, App, Partition, Queue, Timer
 from hindcast.core.scheduler import app_states, gangs
@@ -21,8 +22,8 @@ from hindcast.core.scheduler.preemption import quota
 class Timers:
     def __init__(self, context: DecisionContext) -> None:
         self._context, self._state = context, context.state
-        self._timers: list[tuple[Timer, str, TimerKind, str]] = []  # a heap, with ended ones in it
-        self._finished: list[tuple[int, int, App]] = []  # a heap, by when they finished
+        self._timers = PrunedHeap(self._is_set)
+        self._finished = PrunedHeap[tuple[int, int, App]](lambda entry: not entry[2].gone)  # by when
         self._expiring: set[App] = set()
         self._occupants: dict[tuple[Partition, str], set[object]] = defaultdict(
             set
@@ -38,16 +39,18 @@ class Timers:
     def follow(self, touched: Touched) -> None:
         for partition, kind, name in touched.timers:
             if timer := partition.timers.get((kind, name)):
-                heapq.heappush(self._timers, (timer, partition.name, kind, name))
+                self._timers.push((timer, partition.name, kind, name))
         for queue in touched.queues:
             self._occupy(queue.partition, queue.parent, queue, not queue.gone)
             self._review(queue)
         for app in touched.apps:
             finished = app.state in FINISHED
             self._occupy(app.partition, app.queue, app, not finished and not app.gone)
-            if finished and not app.gone and app not in self._expiring:
+            if app.gone:
+                self._expiring.discard(app)
+            elif finished and app not in self._expiring:
                 self._expiring.add(app)
-                heapq.heappush(self._finished, (app.state_since_ns, app.idx, app))
+                self._finished.push((app.state_since_ns, app.idx, app))
 
     def _occupy(self, partition: Partition, path: str | None, occupant: object, present: bool) -> None:
         if path is not None:
@@ -69,21 +72,17 @@ class Timers:
         interval_ns, now_ns = max(1, to_ns(self._state.settings.queue_sweep_interval_s)), self._state.now_ns
         return now_ns + interval_ns - (now_ns - partition.created_ns) % interval_ns
 
+    def _is_set(self, entry: tuple[Timer, str, TimerKind, str]) -> bool:
+        timer, partition_name, kind, name = entry
+        partition = self._state.partitions.get(partition_name)
+        return partition is not None and partition.timers.get((kind, name)) == timer
+
     def _next_timer_ns(self) -> float:
-        while self._timers:
-            timer, partition_name, kind, name = self._timers[0]
-            partition = self._state.partitions.get(partition_name)
-            if partition is not None and partition.timers.get((kind, name)) == timer:
-                return timer.due_ns
-            heapq.heappop(self._timers)
-        return NEVER
+        return entry[0].due_ns if (entry := self._timers.first()) else NEVER
 
     def _next_expiry_ns(self) -> float:
-        while self._finished and self._finished[0][2].gone:
-            self._expiring.remove(heapq.heappop(self._finished)[2])
-        return (
-            self._finished[0][0] + to_ns(self._state.settings.expiry_timeout_s) if self._finished else NEVER
-        )
+        entry = self._finished.first()
+        return entry[0] + to_ns(self._state.settings.expiry_timeout_s) if entry else NEVER
 
     def next_deadline_ns(self) -> float:
         soonest_ns = min(self._next_timer_ns(), self._next_expiry_ns())
