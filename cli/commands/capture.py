@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hindcast.cli.display.coverage import show_coverage
+from hindcast.cli.display.import_summary import show_coverage
 from hindcast.cli.options import JsonOption, LogOption
 from hindcast.cli.output import print_json, say, warn
 

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hindcast.cli.display.coverage import show_coverage
+from hindcast.cli.display.import_summary import show_coverage
 from hindcast.cli.options import AppendOption, ConfigOption, JsonOption, LogOption
 from hindcast.cli.output import print_columns, print_json, say, warn
 from hindcast.cli.progress import progress_bar

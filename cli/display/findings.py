@@ -20,7 +20,7 @@ from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import duration, plural
 from hindcast.store.api.bisect import Bisected
 from hindcast.store.api.replay import Replayed
-from hindcast.store.forensics.casefile import Case, next_steps
+from hindcast.store.forensics.details import FindingDetails, next_steps
 from hindcast.store.log.reader import EventRow
 
 _MOST_LISTED = 20
@@ -70,22 +70,22 @@ def show_replay(result: Replayed, log: str) -> None:
 def show_blame(result: Bisected, log: str) -> None:
     """The answer of a bisect by the invariants."""
     others = result.others
-    if result.case and result.violation:
-        _show_case(result.case, result.violation)
+    if result.details and result.violation:
+        _show_details(result.details, result.violation)
     elif any(finding.proven for finding in others):
         say("No proven violation matches the filters, but the log has others.", bold=True)
     else:
         text = verdict(others, result.bad_idx - result.good_idx, imported=result.coverage is not None)
         say(text, bold=True, color="green")
     if others:
-        heading(plural(len(others), "other finding" if result.case else "finding"))
+        heading(plural(len(others), "other finding" if result.details else "finding"))
         show_findings(others)
-        everything = [*others, result.case.finding] if result.case else others
+        everything = [*others, result.details.finding] if result.details else others
         if leak := describe_leak(v for finding in everything for v in finding.violations):
             say(f"  Leaked in the whole log: {leak}.")
     show_coverage(result.coverage)
-    if result.case:
-        _suggest(*next_steps(log, result.case), command_line("report", log, "--out", "report.html"))
+    if result.details:
+        _suggest(*next_steps(log, result.details), command_line("report", log, "--out", "report.html"))
 
 
 def show_search(result: Bisected, log: str) -> None:
@@ -117,15 +117,15 @@ def _suggest(*commands: str) -> None:
         say(f"  {command}")
 
 
-def _show_case(case: Case, violation: Violation) -> None:
-    finding = case.finding
+def _show_details(details: FindingDetails, violation: Violation) -> None:
+    finding = details.finding
     say(f"First bad event: {violation.idx}", bold=True, color="red")
     say(f"{violation.invariant}: {violation.message}", bold=True)
     say()
-    _show_event(case.event, *_consequences(case))
-    if len(case.nearby) > 1:
+    _show_event(details.event, *_consequences(details))
+    if len(details.nearby) > 1:
         heading("Events around it, on the same objects")
-        _show_events(case.nearby, case.event)
+        _show_events(details.nearby, details.event)
     if finding.books:
         heading("What the books say, when the difference was established")
         print_columns(BOOK_COLUMNS, book_rows(finding), indent=2, right=BOOK_COLUMNS[2:])
@@ -134,12 +134,12 @@ def _show_case(case: Case, violation: Violation) -> None:
         print_columns((), [(v.idx, v.invariant, v.message) for v in symptoms[:_MOST_LISTED]], indent=2)
 
 
-def _consequences(case: Case) -> Iterator[tuple[str, str]]:
-    finding, detected = case.finding, case.detected
-    if detected.step != case.event.step:
-        yield "Proven", f"at event {detected.idx}{_later(detected.at_ns - case.event.at_ns)}"
+def _consequences(details: FindingDetails) -> Iterator[tuple[str, str]]:
+    finding, detected = details.finding, details.detected
+    if detected.step != details.event.step:
+        yield "Proven", f"at event {detected.idx}{_later(detected.at_ns - details.event.at_ns)}"
     status = finding.status if finding.last_healed else "still open when the log ends"
-    yield "Status", status + _later(case.lasted_ns)
+    yield "Status", status + _later(details.lasted_ns)
     if leak := describe_leak(finding.violations):
         yield "Leaked", leak
 

@@ -1,4 +1,4 @@
-"""What may be called what. ACLs are stricter about names than limits and filters are."""
+"""The patterns that queue, user and group names must match. ACLs allow less than limits and filters."""
 
 import re
 from collections.abc import Callable

@@ -13,7 +13,7 @@ from hindcast.core.config.section import Section
 from hindcast.core.config.wrapping import MAX_CONFIG_SIZE, TOO_LARGE, unwrap
 from hindcast.core.model.config import Config, PartitionConfig, PartitionSpec
 from hindcast.core.text.suggest import quoted, unknown
-from hindcast.core.text.yaml_tree import Node, YamlError, read_documents
+from hindcast.core.text.yaml_tree import YamlError, YamlNode, read_documents
 
 # What YuniKorn uses when it is given an empty configuration.
 BUILT_IN_CONFIG = """\
@@ -86,14 +86,16 @@ def checksum(text: str) -> str:
     return hashlib.sha256(re.sub(r"checksum: \w{0,64}", "", text).encode()).hexdigest().upper()
 
 
-def _documents(text: str) -> list[Node]:
+def _documents(text: str) -> list[YamlNode]:
     if len(text) > MAX_CONFIG_SIZE:
         raise YamlError(1, TOO_LARGE)
     return read_documents(text if text.strip() else BUILT_IN_CONFIG)
 
 
-def _partitions(documents: list[Node], problems: Problems) -> Config:
-    file = Section(documents[0] if documents else Node(None, 1), "file", ("partitions", "checksum"), problems)
+def _partitions(documents: list[YamlNode], problems: Problems) -> Config:
+    file = Section(
+        documents[0] if documents else YamlNode(None, 1), "file", ("partitions", "checksum"), problems
+    )
     for ignored in documents[1:]:
         problems.warn(ignored.line, "only the first YAML document is read")
     nodes = file.items("partitions")

@@ -12,7 +12,7 @@ from hindcast.core.config.section import Section
 from hindcast.core.model.config import QueueSpec, Template
 from hindcast.core.model.resources import Quantities
 from hindcast.core.text.suggest import quoted
-from hindcast.core.text.yaml_tree import Node
+from hindcast.core.text.yaml_tree import YamlNode
 
 _KEYS = (
     "name",
@@ -59,7 +59,9 @@ class QueueTree:
         if len(top) == 1 and _name_of(top[0]).lower() == ROOT:
             node = top[0]
         else:
-            node = Node({"queues": Node(top, partition.line_of("queues"))}, partition.line_of("queues"))
+            node = YamlNode(
+                {"queues": YamlNode(top, partition.line_of("queues"))}, partition.line_of("queues")
+            )
         root = Section(node, ROOT, _KEYS, partition.problems)
         if root.text("name") not in ("", ROOT):
             root.error("the root queue's name must be in lower case", "name")
@@ -100,7 +102,9 @@ class QueueTree:
                 break
         return spec.guaranteed or promised
 
-    def _add_children(self, parent: Section, path: str, children: list[Node], above: _Above) -> Quantities:
+    def _add_children(
+        self, parent: Section, path: str, children: list[YamlNode], above: _Above
+    ) -> Quantities:
         promised: Counter[str] = Counter()
         seen: dict[str, str] = {}
         for node in children:
@@ -127,7 +131,7 @@ class QueueTree:
         return own or shared
 
 
-def _name_of(queue: Node) -> str:
+def _name_of(queue: YamlNode) -> str:
     name = queue.value.get("name") if isinstance(queue.value, dict) else None
     return name.value if name and isinstance(name.value, str) else ""
 

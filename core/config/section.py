@@ -7,7 +7,7 @@ from hindcast.core.config.problems import Problems
 from hindcast.core.config.quantities import MAX_RESOURCE_TYPES, check_resource_type, parse_quantity
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.text.suggest import quoted, unknown
-from hindcast.core.text.yaml_tree import Node
+from hindcast.core.text.yaml_tree import YamlNode
 
 BOOLEANS = {
     spelling(word): value
@@ -18,7 +18,7 @@ BOOLEANS = {
 
 
 class Section:
-    def __init__(self, node: Node, label: str, keys: Sequence[str] | None, problems: Problems) -> None:
+    def __init__(self, node: YamlNode, label: str, keys: Sequence[str] | None, problems: Problems) -> None:
         """`label` opens each message about the section. With `keys` None, any key is allowed."""
         self.line, self.label, self.problems = node.line, label, problems
         self.entries = node.value if isinstance(node.value, dict) else {}
@@ -41,10 +41,10 @@ class Section:
         return key in self.entries and self.entries[key].value is not None
 
     def section(self, key: str, keys: Sequence[str] | None = None) -> "Section":
-        node = self.entries.get(key) or Node(None, self.line)
+        node = self.entries.get(key) or YamlNode(None, self.line)
         return Section(node, f"{self.label} {key}", keys, self.problems)
 
-    def items(self, key: str) -> list[Node]:
+    def items(self, key: str) -> list[YamlNode]:
         if not self.has(key):
             return []
         items = self.entries[key].value
@@ -111,7 +111,7 @@ class Section:
         node = self.entries.get(key)
         return node.value if node and node.plain and isinstance(node.value, str) else ""
 
-    def _text(self, node: Node, key: str) -> str:
+    def _text(self, node: YamlNode, key: str) -> str:
         if isinstance(node.value, list | dict):
             self.error(f"{quoted(key)} takes text, not {_describe(node)}", key)
             return ""
@@ -123,7 +123,7 @@ class Section:
         self.error(f"{quoted(key)} must be {expected}; found {_describe(self.entries[key])}", key)
 
 
-def _describe(node: Node) -> str:
+def _describe(node: YamlNode) -> str:
     if isinstance(node.value, str):
         return quoted(node.value)
     return "a list" if isinstance(node.value, list) else "keys and values"

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hindcast.core.config.problems import Problem
 from hindcast.core.text.suggest import did_you_mean, quoted
-from hindcast.core.text.yaml_tree import Node, YamlError
+from hindcast.core.text.yaml_tree import YamlError, YamlNode
 
 MAX_CONFIG_SIZE = 4 * 2**20  # a ConfigMap holds 1 MiB, perhaps compressed
 TOO_LARGE = f"the configuration is larger than {MAX_CONFIG_SIZE // 2**20} MiB"
@@ -21,7 +21,7 @@ class Embedded(Struct, frozen=True):
     """The text of a queues.yaml, and the value of the user's file that holds it."""
 
     text: str
-    holder: Node
+    holder: YamlNode
 
     def locate(self, problem: Problem) -> Problem:
         if self.holder.text_line:
@@ -29,12 +29,12 @@ class Embedded(Struct, frozen=True):
         return Problem(self.holder.line, f"line {problem.line} of the embedded text: {problem.message}")
 
 
-def unwrap(documents: list[Node]) -> Embedded | None:
+def unwrap(documents: list[YamlNode]) -> Embedded | None:
     """None if the file is a plain queues.yaml."""
     tops = [_entries(document) for document in documents]
     if any("partitions" in top for top in tops) or all(_WRAPPER_KEYS.isdisjoint(top) for top in tops):
         return None
-    settings: dict[str, tuple[Node, bool]] = {}  # with whether the value is compressed
+    settings: dict[str, tuple[YamlNode, bool]] = {}  # with whether the value is compressed
     for top in sorted(_scheduler_manifests(tops), key=_precedence):
         if "configuration" in top:
             settings["queues.yaml"] = top["configuration"], False
@@ -54,29 +54,29 @@ def unwrap(documents: list[Node]) -> Embedded | None:
     node, compressed = settings[key]
     if isinstance(node.value, list | dict):
         raise YamlError(node.line, f"{quoted(key)} must hold text; put | after its colon")
-    return Embedded(_inflate(node), Node(None, node.line)) if compressed else Embedded(_text(node), node)
+    return Embedded(_inflate(node), YamlNode(None, node.line)) if compressed else Embedded(_text(node), node)
 
 
-def _scheduler_manifests(tops: list[dict[str, Node]]) -> list[dict[str, Node]]:
+def _scheduler_manifests(tops: list[dict[str, YamlNode]]) -> list[dict[str, YamlNode]]:
     """The ConfigMaps that YuniKorn reads; failing those, any ConfigMap or values file."""
     candidates = [top for top in _flatten(tops) if _text(top.get("kind")) in ("", "ConfigMap")]
     return [top for top in candidates if _precedence(top) >= 0] or candidates
 
 
-def _flatten(tops: list[dict[str, Node]]) -> Iterator[dict[str, Node]]:
+def _flatten(tops: list[dict[str, YamlNode]]) -> Iterator[dict[str, YamlNode]]:
     for top in tops:
         items = top["items"].value if "items" in top else None
         yield from map(_entries, items) if isinstance(items, list) else [top]
 
 
-def _precedence(top: dict[str, Node]) -> int:
+def _precedence(top: dict[str, YamlNode]) -> int:
     if "yunikornDefaults" in top:
         return 0
     name = _text(_entries(top.get("metadata")).get("name"))
     return _OVERRIDE_ORDER.index(name) if name in _OVERRIDE_ORDER else -1
 
 
-def _inflate(node: Node) -> str:
+def _inflate(node: YamlNode) -> str:
     inflater = zlib.decompressobj(wbits=31)
     try:
         content = inflater.decompress(base64.b64decode(_text(node)), MAX_CONFIG_SIZE + 1)
@@ -89,9 +89,9 @@ def _inflate(node: Node) -> str:
         raise YamlError(node.line, f"binaryData must be base64 of gzipped text: {error}") from None
 
 
-def _entries(node: Node | None) -> dict[str, Node]:
+def _entries(node: YamlNode | None) -> dict[str, YamlNode]:
     return node.value if node and isinstance(node.value, dict) else {}
 
 
-def _text(node: Node | None) -> str:
+def _text(node: YamlNode | None) -> str:
     return node.value if node and isinstance(node.value, str) else ""

@@ -1,4 +1,4 @@
-"""What the fold's handlers work with: the state, a way to post, and a note of what the step touched."""
+"""The context of the fold's handlers: the state, posting to books, and what the step has touched."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""From violations to answers that a person can act on."""
+"""Analysis of violations: grouping them into findings, shrinking them, and comparing states."""

@@ -1,4 +1,8 @@
-"""How often a history came to the point where a known bug strikes, and what came of it."""
+"""How often a history was exposed to each known bug, and how often the bug then did harm.
+
+A fault model can define a window: the situation in which its bug may strike, such as a release that
+arrives during a scheduling cycle. This module counts the times that a log entered each window.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -15,7 +15,7 @@ from hindcast.core.model.events.base import Termination
 from hindcast.core.model.events.decisions import Started
 from hindcast.core.redaction.names import Names
 from hindcast.core.text.input_limits import check_nesting
-from hindcast.core.text.yaml_tree import Node, YamlError, read_documents
+from hindcast.core.text.yaml_tree import YamlError, YamlNode, read_documents
 
 
 def _each(kind: str, fields: str) -> dict[str, str]:
@@ -168,7 +168,7 @@ class Redactor:
         return msgspec.json.encode(self._fields(fields)).decode()
 
 
-def _plain(node: Node) -> Any:
+def _plain(node: YamlNode) -> Any:
     if isinstance(node.value, dict):
         return {key: _plain(child) for key, child in node.value.items()}
     if isinstance(node.value, list):

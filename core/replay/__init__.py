@@ -1,1 +1,1 @@
-"""Deciding again from a log's requests."""
+"""Running the scheduler again on a log's requests."""

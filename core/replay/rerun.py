@@ -1,4 +1,4 @@
-"""Deciding again from a log's requests, and finding where two histories part."""
+"""Running the scheduler again on a log's requests, and finding where two histories first differ."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -21,7 +21,7 @@ _NOT_COMPARED = (d.Started, d.Configured, d.PartitionSet, d.QueueSet)
 _WORDED = (d.Rejected, d.Ignored, d.ProposalDropped, d.CommitFailed, d.Unreserved, d.AppStateChanged)
 
 
-class Parting(Struct, frozen=True):
+class Difference(Struct, frozen=True):
     """Each side's first decision that the other did not make. None means that it decided nothing more."""
 
     idx: int  # in the recorded history
@@ -97,15 +97,15 @@ def _substance(event: Event) -> Event:
     return replace(event, reason="") if isinstance(event, _WORDED) else event
 
 
-def first_divergence(recorded: Iterable[Record], decided: Iterable[Record]) -> Parting | None:
+def first_divergence(recorded: Iterable[Record], decided: Iterable[Record]) -> Difference | None:
     """A history that merely stops before the other has not diverged from it."""
     old, new = _Side(recorded), _Side(decided)
     while True:
         before, after = old.next_decision(), new.next_decision()
         if before is None:
-            return Parting(old.rest_idx, None, after) if after and new.position <= old.rest else None
+            return Difference(old.rest_idx, None, after) if after and new.position <= old.rest else None
         if after is None:
-            return Parting(before.idx, before, None) if old.position <= new.rest else None
+            return Difference(before.idx, before, None) if old.position <= new.rest else None
         same = before.event == after.event or _substance(before.event) == _substance(after.event)
         if not same or before.at_ns != after.at_ns:
-            return Parting(before.idx, before, after)
+            return Difference(before.idx, before, after)

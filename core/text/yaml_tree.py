@@ -18,8 +18,8 @@ MAX_ALIASED_NODES = 200_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
-class Node(Struct, frozen=True):
-    value: "str | list[Node] | dict[str, Node] | None"
+class YamlNode(Struct, frozen=True):
+    value: "str | list[YamlNode] | dict[str, YamlNode] | None"
     line: int  # of its key, where it has one
     plain: bool = False  # an unquoted scalar, which may stand for a number or a boolean
     text_line: int = 0  # where a `|` block begins; no other style keeps the lines of its text
@@ -33,7 +33,7 @@ class YamlError(Exception):
         self.line, self.message = line, message
 
 
-def read_documents(text: str) -> list[Node]:
+def read_documents(text: str) -> list[YamlNode]:
     """The documents that are not empty."""
     import yaml  # most commands read no YAML, and should not wait for it to load
 
@@ -70,24 +70,24 @@ def _syntax_error(error: Any, text: str) -> YamlError:
 class _Composer:
     def __init__(self, events: Iterator[Any]) -> None:
         self.events = ((type(event).__name__, event) for event in events)
-        self.anchors: dict[str, Node] = {}
+        self.anchors: dict[str, YamlNode] = {}
         self.aliased = 0
 
-    def documents(self) -> Iterator[Node]:
+    def documents(self) -> Iterator[YamlNode]:
         for kind, _ in self.events:
             if kind == "DocumentStartEvent":
                 node = self.node(*next(self.events), depth=0)
                 if node.value is not None:
                     yield node
 
-    def node(self, kind: str, event: Any, depth: int, key_line: int = 0) -> Node:
+    def node(self, kind: str, event: Any, depth: int, key_line: int = 0) -> YamlNode:
         line = key_line or event.start_mark.line + 1
         if kind == "AliasEvent":
             return self.alias(event.anchor, line, depth)
         if kind == "ScalarEvent":
             plain = not event.style and event.tag != "tag:yaml.org,2002:str"
             value = None if plain and event.value in _NULLS else event.value
-            node = Node(value, line, plain, event.start_mark.line + 2 if event.style == "|" else 0)
+            node = YamlNode(value, line, plain, event.start_mark.line + 2 if event.style == "|" else 0)
         else:
             _check_depth(depth + 1, line)
             node = self.sequence(line, depth) if kind == "SequenceStartEvent" else self.mapping(line, depth)
@@ -95,7 +95,7 @@ class _Composer:
             self.anchors[event.anchor] = node
         return node
 
-    def alias(self, anchor: str, line: int, depth: int) -> Node:
+    def alias(self, anchor: str, line: int, depth: int) -> YamlNode:
         if anchor not in self.anchors:
             raise YamlError(line, f"the alias {quoted(anchor)} has no complete anchor before it")
         node = self.anchors[anchor]
@@ -105,14 +105,14 @@ class _Composer:
         _check_depth(depth + node.height, line)
         return replace(node, line=line)
 
-    def sequence(self, line: int, depth: int) -> Node:
+    def sequence(self, line: int, depth: int) -> YamlNode:
         items = []
         while (entry := next(self.events))[0] != "SequenceEndEvent":
             items.append(self.node(*entry, depth + 1))
         return _collection(items, items, line)
 
-    def mapping(self, line: int, depth: int) -> Node:
-        entries: dict[str, Node] = {}
+    def mapping(self, line: int, depth: int) -> YamlNode:
+        entries: dict[str, YamlNode] = {}
         while (entry := next(self.events))[0] != "MappingEndEvent":
             key = self.node(*entry, depth + 1)
             if not isinstance(key.value, str):
@@ -128,9 +128,9 @@ class _Composer:
         return _collection(entries, list(entries.values()), line)
 
 
-def _collection(value: list[Node] | dict[str, Node], children: list[Node], line: int) -> Node:
+def _collection(value: list[YamlNode] | dict[str, YamlNode], children: list[YamlNode], line: int) -> YamlNode:
     height = 1 + max((child.height for child in children), default=0)
-    return Node(value, line, size=1 + sum(child.size for child in children), height=height)
+    return YamlNode(value, line, size=1 + sum(child.size for child in children), height=height)
 
 
 def _check_depth(depth: int, line: int) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from hindcast.core.model.events.requests import AddApp
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.whatif.lives import UNKNOWN_QUEUE, Change, Life, Lives, Name
+from hindcast.core.whatif.lifetimes import UNKNOWN_QUEUE, Change, Lifetime, LifetimeTracker, Name
 from hindcast.core.whatif.player import Player
 from hindcast.core.whatif.workload import Workload
 
@@ -62,42 +62,46 @@ def rerun(experiment: Experiment) -> tuple[Run, Fidelity]:
     workload, player = experiment.workload, Player(experiment.workload)
     player.play(experiment.config)
     run = measure(
-        experiment.name, workload, player.lives, player.submissions, player.start_idx, player.end_ns
+        experiment.name, workload, player.lifetimes, player.submissions, player.start_idx, player.end_ns
     )
-    return run, _fidelity(workload, player.lives.all)
+    return run, _fidelity(workload, player.lifetimes.all)
 
 
 def measure(
     name: str,
     workload: Workload,
-    lives: Lives,
+    lifetimes: LifetimeTracker,
     submissions: Mapping[Name, AddApp],
     start_idx: int,
     end_ns: int,
 ) -> Run:
-    """What happened after event `start_idx` of the history that `lives` followed."""
-    by_queue: dict[Name, list[Life]] = defaultdict(list)
-    for life in lives.all:
-        if not 0 < life.ended_idx <= start_idx:
-            by_queue[life.partition, life.queue].append(life)
+    """What happened after event `start_idx` of the history that `lifetimes` followed."""
+    by_queue: dict[Name, list[Lifetime]] = defaultdict(list)
+    for lifetime in lifetimes.all:
+        if not 0 < lifetime.ended_idx <= start_idx:
+            by_queue[lifetime.partition, lifetime.queue].append(lifetime)
     # A rejected application has no queue. It counts where it ran in the log, or else where it asked to.
     homes = {app: request.queue or UNKNOWN_QUEUE for app, request in submissions.items()}
-    homes |= {(life.partition, life.app): life.queue for life in workload.recorded.values()}
+    homes |= {(lifetime.partition, lifetime.app): lifetime.queue for lifetime in workload.recorded.values()}
     rejections = Counter(
-        (app[0], homes.get(app, UNKNOWN_QUEUE)) for idx, app in lives.rejections if idx > start_idx
+        (app[0], homes.get(app, UNKNOWN_QUEUE)) for idx, app in lifetimes.rejections if idx > start_idx
     )
-    offered = _integral(lives.capacity, workload)
+    offered = _integral(lifetimes.capacity, workload)
 
     def figures(queues: Sequence[Name]) -> Figures:
-        mine = [life for queue in queues for life in by_queue[queue]]
-        waited = [life for life in mine if not life.recovered and not 0 < life.placed_idx <= start_idx]
-        used = _integral((change for queue in queues for change in lives.usage.get(queue, ())), workload)
+        mine = [lifetime for queue in queues for lifetime in by_queue[queue]]
+        waited = [
+            lifetime
+            for lifetime in mine
+            if not lifetime.recovered and not 0 < lifetime.placed_idx <= start_idx
+        ]
+        used = _integral((change for queue in queues for change in lifetimes.usage.get(queue, ())), workload)
         return Figures(
             len(waited),
-            sum(life.placed_ns is None for life in waited),
-            *_spread(life.wait_ns(end_ns) for life in waited),
+            sum(lifetime.placed_ns is None for lifetime in waited),
+            *_spread(lifetime.wait_ns(end_ns) for lifetime in waited),
             {kind: used[kind] / whole for kind, whole in sorted(offered.items()) if whole > 0},
-            sum(life.preempted for life in mine),
+            sum(lifetime.preempted for lifetime in mine),
             sum(rejections[queue] for queue in queues),
         )
 
@@ -126,15 +130,15 @@ def _spread(spans_ns: Iterable[int]) -> tuple[float, float, float]:
     )
 
 
-def _fidelity(workload: Workload, lives: Iterable[Life]) -> Fidelity:
-    again = {(life.partition, life.key): life for life in lives}
+def _fidelity(workload: Workload, lifetimes: Iterable[Lifetime]) -> Fidelity:
+    again = {(lifetime.partition, lifetime.key): lifetime for lifetime in lifetimes}
     errors_ns, placed = [], []
     for name, recorded in workload.recorded.items():
         if not recorded.recovered and not 0 < recorded.placed_idx <= workload.start.idx:
             # One that the re-run turned away is as far off as one that it never placed.
-            life = again.get(name) or Life(*name, recorded.app, recorded.queue, recorded.asked_ns)
-            errors_ns.append(abs(life.wait_ns(workload.end_ns) - recorded.wait_ns(workload.end_ns)))
-            placed.append((recorded.placed_ns is not None, life.placed_ns is not None))
+            lifetime = again.get(name) or Lifetime(*name, recorded.app, recorded.queue, recorded.asked_ns)
+            errors_ns.append(abs(lifetime.wait_ns(workload.end_ns) - recorded.wait_ns(workload.end_ns)))
+            placed.append((recorded.placed_ns is not None, lifetime.placed_ns is not None))
     alike = sum(
         was == now and error_ns <= CLOSE_ENOUGH_NS
         for (was, now), error_ns in zip(placed, errors_ns, strict=True)

@@ -16,22 +16,22 @@ from hindcast.core.model.events.base import Request
 from hindcast.core.model.state import App, Pod
 from hindcast.core.replay.rerun import with_config
 from hindcast.core.scheduler.driver import Scheduler
-from hindcast.core.whatif.lives import UNKNOWN_QUEUE, Life, Lives, Name, gang_is_pending
+from hindcast.core.whatif.lifetimes import UNKNOWN_QUEUE, Lifetime, LifetimeTracker, Name, gang_is_pending
 from hindcast.core.whatif.workload import Workload
 
 
 class Player:
     def __init__(self, workload: Workload) -> None:
         history = History()
-        self.lives, self.state = Lives(history), history.state
+        self.lifetimes, self.state = LifetimeTracker(history), history.state
         self.submissions: dict[Name, r.AddApp] = {}
         self.start_idx = 0  # of the last event that only rebuilt the past
         self.end_ns = workload.end_ns
         self._workload, self._scheduler = workload, Scheduler(history)
-        self._begun: dict[Name, Life] = {}
+        self._begun: dict[Name, Lifetime] = {}
         self._members: dict[Name, dict[str, r.Ask]] = {}  # held back, by application
         self._removals: dict[Name, r.RemoveApp] = {}  # held back
-        self._stirred: dict[Name, None] = {}  # applications with something held back, that have changed
+        self._changed: dict[Name, None] = {}  # applications with something held back, that have changed
         self._timed: set[Pod] = set()  # running, with a duration
         history.listeners.append(self._follow)
 
@@ -64,9 +64,9 @@ class Player:
     def _submit(self, at_ns: int, requests: Iterable[Request]) -> None:
         # Lazily, so that each request is weighed against the state that the one before it left.
         self._scheduler.submit(at_ns, (sent for request in requests for sent in self._send(at_ns, request)))
-        while self._stirred:
-            stirred, self._stirred = self._stirred, {}
-            self._scheduler.submit(at_ns, (sent for name in stirred for sent in self._catch_up(name, at_ns)))
+        while self._changed:
+            changed, self._changed = self._changed, {}
+            self._scheduler.submit(at_ns, (sent for name in changed for sent in self._catch_up(name, at_ns)))
 
     def _send(self, at_ns: int, request: Request) -> Iterator[Request]:
         if isinstance(request, r.Ask) and (request.partition, request.key) in self._workload.recorded:
@@ -97,9 +97,9 @@ class Player:
             app = self._app(owner)
         if app is None or app.state == "Rejected":
             return
-        life = Life(ask.partition, ask.key, ask.app, app.queue or UNKNOWN_QUEUE, recorded.asked_ns)
-        life.recovered, self._begun[name] = ask.node is not None, life
-        self.lives.expect(life)
+        lifetime = Lifetime(ask.partition, ask.key, ask.app, app.queue or UNKNOWN_QUEUE, recorded.asked_ns)
+        lifetime.recovered, self._begun[name] = ask.node is not None, lifetime
+        self.lifetimes.expect(lifetime)
         if recorded.after_gang and not ask.placeholder and not ask.node and gang_is_pending(app):
             self._members.setdefault(owner, {})[ask.key] = ask
         else:
@@ -136,4 +136,4 @@ class Player:
                 (self._timed.add if pod.phase == "allocated" and not pod.gone else self._timed.discard)(pod)
             owner = pod.app.partition.name, pod.app.id
             if owner in self._members or owner in self._removals:
-                self._stirred[owner] = None
+                self._changed[owner] = None

@@ -1,4 +1,4 @@
-"""A log's requests, freed from the decisions that were made about them.
+"""Turns a log's requests into a workload that does not depend on how it was scheduled.
 
 A recorded release says when a pod ended, but that depends on when it was placed. So releases are
 dropped, and each pod is given the time for which it ran.
@@ -18,7 +18,7 @@ from hindcast.core.model.events import requests as r
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.tags import POD_CREATED
 from hindcast.core.text.wording import plural
-from hindcast.core.whatif.lives import Life, Name
+from hindcast.core.whatif.lifetimes import Lifetime, Name
 from hindcast.core.workloads.scenario.writer import Timed
 
 _GANG_ENDINGS = ("PLACEHOLDER_REPLACED", "TIMEOUT")
@@ -32,7 +32,7 @@ _ASSUMED = {
 }
 
 
-class Moment(Struct, frozen=True):
+class StartPoint(Struct, frozen=True):
     idx: int
     at_ns: int
 
@@ -40,18 +40,22 @@ class Moment(Struct, frozen=True):
 class Workload(Struct, frozen=True):
     past: list[Timed]  # these rebuild the state at `start`, under the recorded configuration
     future: list[Timed]
-    start: Moment
+    start: StartPoint
     end_ns: int
-    recorded: dict[Name, Life]  # by the key in the requests, where each life has its own
+    recorded: dict[Name, Lifetime]  # by the key in the requests, where each lifetime has its own
     owed: set[Name]  # pods whose whole run time is known, and that a removal must wait for
     assumptions: list[str]
 
 
-def free(
-    past: Iterable[Timed], future: Iterable[Timed], lives: Sequence[Life], start: Moment, end_ns: int
+def recorded_workload(
+    past: Iterable[Timed],
+    future: Iterable[Timed],
+    lifetimes: Sequence[Lifetime],
+    start: StartPoint,
+    end_ns: int,
 ) -> Workload:
-    """`past` are the outside requests up to `start`, and `lives` what the whole log shows of the pods."""
-    retimer = _Retimer(lives, start)
+    """`past` are the outside requests up to `start`, and `lifetimes` what the whole log shows of the pods."""
+    retimer = _Retimer(lifetimes, start)
     before, after = retimer.retime(past, is_past=True), retimer.retime(future, is_past=False)
     counts = retimer.counts
     assumptions = [
@@ -68,20 +72,25 @@ def free(
 
 
 class _Retimer:
-    def __init__(self, lives: Sequence[Life], start: Moment) -> None:
+    def __init__(self, lifetimes: Sequence[Lifetime], start: StartPoint) -> None:
         self._start = start
-        self._coming: dict[Name, deque[Life]] = defaultdict(deque)
+        self._coming: dict[Name, deque[Lifetime]] = defaultdict(deque)
         self._run_times: dict[Name, list[int]] = defaultdict(list)  # of each queue's completed pods
-        for life in lives:
-            self._coming[life.partition, life.key].append(life)
-            if (run_ns := _run_ns(life)) is not None and not life.placeholder and not life.preempted:
-                self._run_times[life.partition, life.queue].append(run_ns)
+        for lifetime in lifetimes:
+            self._coming[lifetime.partition, lifetime.key].append(lifetime)
+            if (
+                (run_ns := _run_ns(lifetime)) is not None
+                and not lifetime.placeholder
+                and not lifetime.preempted
+            ):
+                self._run_times[lifetime.partition, lifetime.queue].append(run_ns)
         for run_times in self._run_times.values():
             run_times.sort()
-        self._sent: dict[Name, tuple[r.Ask, Life | None]] = {}  # the latest, by recorded key
-        self._refused: dict[Name, dict[str, r.Ask]] = defaultdict(dict)  # asks with no life, by application
+        self._sent: dict[Name, tuple[r.Ask, Lifetime | None]] = {}  # the latest, by recorded key
+        # Asks that the recorded scheduler refused, by application.
+        self._refused: dict[Name, dict[str, r.Ask]] = defaultdict(dict)
         self._uses: Counter[Name] = Counter()
-        self.recorded: dict[Name, Life] = {}
+        self.recorded: dict[Name, Lifetime] = {}
         self.owed: set[Name] = set()
         self.cancellations: list[Timed] = []
         self.counts: Counter[str] = Counter()
@@ -105,61 +114,63 @@ class _Retimer:
     def _ask(self, at_ns: int, ask: r.Ask, is_past: bool) -> Iterator[r.Ask]:
         name = ask.partition, ask.key
         coming = self._coming[name]
-        life = (
+        lifetime = (
             coming.popleft() if coming and coming[0].asked_ns <= at_ns and coming[0].app == ask.app else None
         )
-        earlier, earlier_life = self._sent.get(name, (None, None))
-        if life is None and earlier and earlier_life and _lasts_until(earlier_life, at_ns):
+        earlier, earlier_lifetime = self._sent.get(name, (None, None))
+        if lifetime is None and earlier and earlier_lifetime and _lasts_until(earlier_lifetime, at_ns):
             if earlier.app == ask.app and earlier.resources != ask.resources:
-                self._sent[name] = (resized := replace(earlier, resources=ask.resources)), earlier_life
+                self._sent[name] = (resized := replace(earlier, resources=ask.resources)), earlier_lifetime
                 yield from [resized] * ((ask.partition, resized.key) in self.recorded)
             return
         # Two pods that had one key in turn may now overlap.
         self._uses[name] += 1
         renamed = ask if self._uses[name] == 1 else replace(ask, key=f"{ask.key}~{self._uses[name]}")
-        if life is None:
+        if lifetime is None:
             if not is_past:
                 self._refused[ask.partition, ask.app][ask.key] = renamed
                 yield renamed
-        elif 0 < life.ended_idx <= self._start.idx:
-            self._sent[name] = renamed, life
+        elif 0 < lifetime.ended_idx <= self._start.idx:
+            self._sent[name] = renamed, lifetime
         else:
-            self._sent[name] = (timed := self._timed(renamed, life, is_past)), life
+            self._sent[name] = (timed := self._timed(renamed, lifetime, is_past)), lifetime
             yield timed
 
-    def _timed(self, ask: r.Ask, life: Life, is_past: bool) -> r.Ask:
-        self.recorded[ask.partition, ask.key] = life
-        duration = self._duration(ask, life)
+    def _timed(self, ask: r.Ask, lifetime: Lifetime, is_past: bool) -> r.Ask:
+        self.recorded[ask.partition, ask.key] = lifetime
+        duration = self._duration(ask, lifetime)
         if is_past:
-            ask = replace(ask, tags={POD_CREATED: str(life.asked_ns // SECOND_NS)} | (ask.tags or {}))
-        if life.placed_ns is not None and life.placed_idx <= self._start.idx:
+            ask = replace(ask, tags={POD_CREATED: str(lifetime.asked_ns // SECOND_NS)} | (ask.tags or {}))
+        if lifetime.placed_ns is not None and lifetime.placed_idx <= self._start.idx:
             left = (
                 None
                 if duration is None
-                else max(0, duration - (self._start.at_ns - life.placed_ns) / SECOND_NS)
+                else max(0, duration - (self._start.at_ns - lifetime.placed_ns) / SECOND_NS)
             )
-            return replace(ask, node=life.node, duration=left)
+            return replace(ask, node=lifetime.node, duration=left)
         return replace(ask, duration=duration)
 
-    def _duration(self, ask: r.Ask, life: Life) -> float | None:
-        run_ns = _run_ns(life)
-        if life.reason in _GANG_ENDINGS and (life.placeholder or ask.duration is not None):
+    def _duration(self, ask: r.Ask, lifetime: Lifetime) -> float | None:
+        run_ns = _run_ns(lifetime)
+        if lifetime.reason in _GANG_ENDINGS and (lifetime.placeholder or ask.duration is not None):
             return ask.duration  # the scheduler will decide that ending again
-        if run_ns is not None and not life.preempted:
-            if not life.placeholder:
+        if run_ns is not None and not lifetime.preempted:
+            if not lifetime.placeholder:
                 self.owed.add((ask.partition, ask.key))
             return run_ns / SECOND_NS
-        if life.placed_ns is None and life.ended_ns is not None:
+        if lifetime.placed_ns is None and lifetime.ended_ns is not None:
             self.counts["cancelled"] += 1
-            self.cancellations.append((life.ended_ns, r.Release(ask.app, ask.key, partition=ask.partition)))
-        elif ask.duration is None and not life.placeholder:
+            self.cancellations.append(
+                (lifetime.ended_ns, r.Release(ask.app, ask.key, partition=ask.partition))
+            )
+        elif ask.duration is None and not lifetime.placeholder:
             if run_ns is not None:
                 self.counts["victims"] += 1
-                return self._uninterrupted(life, run_ns)
-            self.counts["untimed" if life.placed_ns is None else "endless"] += 1
+                return self._uninterrupted(lifetime, run_ns)
+            self.counts["untimed" if lifetime.placed_ns is None else "endless"] += 1
         return ask.duration
 
-    def _uninterrupted(self, victim: Life, run_ns: int) -> float | None:
+    def _uninterrupted(self, victim: Lifetime, run_ns: int) -> float | None:
         """Ending it when it was preempted would make every preemption look needless."""
         run_times = self._run_times[victim.partition, victim.queue]
         longer = range(bisect_right(run_times, run_ns), len(run_times))
@@ -176,12 +187,16 @@ class _Retimer:
                 yield r.Release(app, ask.key, partition=ask.partition)
 
 
-def _run_ns(life: Life) -> int | None:
-    return None if life.placed_ns is None or life.ended_ns is None else life.ended_ns - life.placed_ns
+def _run_ns(lifetime: Lifetime) -> int | None:
+    return (
+        None
+        if lifetime.placed_ns is None or lifetime.ended_ns is None
+        else lifetime.ended_ns - lifetime.placed_ns
+    )
 
 
-def _lasts_until(life: Life, at_ns: int) -> bool:
-    return life.ended_ns is None or life.ended_ns >= at_ns
+def _lasts_until(lifetime: Lifetime, at_ns: int) -> bool:
+    return lifetime.ended_ns is None or lifetime.ended_ns >= at_ns
 
 
 def without_restarts(derived: Iterable[Timed]) -> list[Timed]:

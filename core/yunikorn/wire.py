@@ -28,7 +28,7 @@ class EventRecord(Struct, gc=False):
     resource: WireResource | None = None
 
 
-class PassedOver(Struct):
+class DumpAllocationLogEntry(Struct):
     message: str = ""
     count: int = 0
 
@@ -50,15 +50,15 @@ class DumpAllocation(Struct, rename="camel"):
     originator: bool = False
     request_time: int = 0
     allocation_time: int = 0
-    allocation_log: list[PassedOver] | None = None
+    allocation_log: list[DumpAllocationLogEntry] | None = None
 
 
-class StateChange(Struct, rename="camel"):
+class DumpStateChange(Struct, rename="camel"):
     time: int = 0
     application_state: str = ""
 
 
-class TaskGroup(Struct, rename="camel"):
+class DumpTaskGroup(Struct, rename="camel"):
     task_group_name: str = ""
     count: int = 0
     min_resource: Quantities | None = None
@@ -75,8 +75,8 @@ class DumpApp(Struct, rename="camel"):
     pending_resource: Quantities | None = None
     requests: list[DumpAllocation] | None = None
     allocations: list[DumpAllocation] | None = None
-    state_log: list[StateChange] | None = None
-    placeholder_data: list[TaskGroup] | None = None
+    state_log: list[DumpStateChange] | None = None
+    placeholder_data: list[DumpTaskGroup] | None = None
     reservations: list[str] | None = None
 
 

@@ -14,7 +14,7 @@ from hindcast.core.invariants.violations import INVARIANTS, Violation
 from hindcast.core.model.books import levels
 from hindcast.core.text.suggest import quoted, unknown
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.forensics.casefile import Case, coverage_of, open_case
+from hindcast.store.forensics.details import FindingDetails, coverage_of, finding_details
 from hindcast.store.forensics.names import require_known
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, EventRow, Log, LogOrLocation, open_log
@@ -35,7 +35,7 @@ class Bisected(Struct, frozen=True, kw_only=True):
     good_idx: int
     bad_idx: int
     # For the invariants.
-    case: Case | None = None
+    details: FindingDetails | None = None
     others: list[Finding] = []  # the rest of the log's findings, whether or not they match the filters
     coverage: Coverage | None = None
     # For a binary search.
@@ -108,15 +108,15 @@ def _queue_filter(log: Log, queue: str | None) -> Callable[[Violation], bool]:
 
 def _blame(log: Log, first: Violation | None, found: list[Finding], good_idx: int, bad_idx: int) -> Bisected:
     own = next((finding for finding in found if any(v is first for v in finding.violations)), None)
-    case = open_case(log, own, first) if own else None
+    details = finding_details(log, own, first) if own else None
     return Bisected(
         idx=first.idx if first else None,
-        event=case.event if case else None,
+        event=details.event if details else None,
         violation=first,
         exact=True,
         good_idx=good_idx,
         bad_idx=bad_idx,
-        case=case,
+        details=details,
         others=[finding for finding in found if finding is not own],
         coverage=coverage_of(log, log.last_idx),
     )

@@ -21,10 +21,12 @@ class Compared(Struct, frozen=True):
 def compare(first: LogOrLocation, second: LogOrLocation) -> Compared:
     """Violations are matched by rule and object, since indexes shift once the logs differ."""
     with open_log(first) as one, open_log(second) as other:
-        parting = first_divergence(one.records(sources=False), other.records(sources=False))
+        difference = first_divergence(one.records(sources=False), other.records(sources=False))
         ones, others = one.violations(), other.violations()
     only_in_first = _without(ones, others)
-    return Compared(describe(parting), only_in_first, _without(others, ones), len(ones) - len(only_in_first))
+    return Compared(
+        describe(difference), only_in_first, _without(others, ones), len(ones) - len(only_in_first)
+    )
 
 
 def _identity(v: Violation) -> Hashable:

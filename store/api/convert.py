@@ -7,7 +7,7 @@ from msgspec import Struct
 from hindcast.core.errors import InputError
 from hindcast.core.text.input_limits import MIB
 from hindcast.core.workloads.traces.formats import read_trace
-from hindcast.core.workloads.traces.workload import Workload, plan
+from hindcast.core.workloads.traces.workload import TraceWorkload, plan
 from hindcast.store.files.outputs import STDOUT, require_writable, write_scenario
 from hindcast.store.files.reading import FilePath, display_name, one_or_more, read_text
 
@@ -48,7 +48,7 @@ def convert(
     paths = one_or_more(files)
     if out != STDOUT:
         require_writable(out, "scenario")
-    workload = Workload()
+    workload = TraceWorkload()
     read = [
         TraceFile(display_name(p), read_trace(read_text(p, MAX_TRACE_CHARS), display_name(p), workload))
         for p in paths

@@ -16,7 +16,7 @@ from hindcast.core.model.state import State
 from hindcast.core.snapshot import digest
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.execution.workers import has_spare_core, on_spare_core
-from hindcast.store.forensics.casefile import coverage_of
+from hindcast.store.forensics.details import coverage_of
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 

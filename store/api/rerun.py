@@ -58,9 +58,11 @@ def rerun(
         if first.type == "covered":
             return _rerun_imported(opened, last, history, chosen or [], config_text, progress)
         decided = deciding.rerun(history, _reporting(opened, last, progress), chosen, config_text)
-        parting = deciding.first_divergence(opened.records(1, last, sources=False), decided)
+        difference = deciding.first_divergence(opened.records(1, last, sources=False), decided)
         deque(decided, maxlen=0)
-        return Reran(history.state.idx, history.violations(), describe(parting), list(history.state.faults))
+        return Reran(
+            history.state.idx, history.violations(), describe(difference), list(history.state.faults)
+        )
 
 
 def _rerun_imported(
@@ -72,12 +74,12 @@ def _rerun_imported(
     )
     derived = derive(lambda: _reporting(log, last, progress), config=config)
     Scheduler(history, faults).play(derived)
-    agreement, parting = compare_placements(log.records(1, last, sources=False), placements)
+    agreement, difference = compare_placements(log.records(1, last, sources=False), placements)
     state = history.state
     return Reran(
         state.idx,
         history.violations(),
-        describe(parting),
+        describe(difference),
         list(state.faults),
         list(derived.assumptions.values()),
         agreement,

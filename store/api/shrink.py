@@ -59,10 +59,10 @@ def shrink(
             return Shrunk(suspected=sum(not finding.proven for finding in found))
         finding = next(finding for finding in found if any(v is violation for v in finding.violations))
         progress("Slicing", 0, None)
-        case = next(slices(opened, [(finding, violation)]))
+        log_slice = next(slices(opened, [(finding, violation)]))
         progress("Shrinking", 0, None)
-        scenario = reproduce(case) if out is not None or out_log is None else None
-        evidence = excerpt(case, violations) if out_log is not None or scenario is None else None
+        scenario = reproduce(log_slice) if out is not None or out_log is None else None
+        evidence = excerpt(log_slice, violations) if out_log is not None or scenario is None else None
         if scenario and out is not None:
             write_scenario(out, scenario.requests)
         if evidence and out_log is not None:

@@ -15,9 +15,9 @@ from hindcast.core.model.events.requests import AddApp, AnyRequest
 from hindcast.core.model.events.runs import SetUp
 from hindcast.core.replay.derivation.derive import derive
 from hindcast.core.replay.derivation.queue_files import as_placed
-from hindcast.core.whatif.lives import Lives
+from hindcast.core.whatif.lifetimes import LifetimeTracker
 from hindcast.core.whatif.measures import Experiment, Fidelity, Run, measure, rerun
-from hindcast.core.whatif.workload import Moment, free, without_restarts
+from hindcast.core.whatif.workload import StartPoint, recorded_workload, without_restarts
 from hindcast.core.workloads.scenario.writer import Timed
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.execution.workers import open_executor
@@ -83,10 +83,10 @@ class _Recording:
         if not log.last_idx:
             raise InputError(f"{log.name}: holds no events")
         start_idx = 0 if start is None else log.resolve(start)
-        moment, history = Moment(start_idx, log.event(start_idx or 1).at_ns), History()
+        moment, history = StartPoint(start_idx, log.event(start_idx or 1).at_ns), History()
         self._start_idx, self._faults = start_idx, set[str]()
         self._past, self._future = list[Timed](), list[Timed]()
-        lives = Lives(history)
+        lifetimes = LifetimeTracker(history)
         history.listeners.append(self._follow)
         state = log.fold(history, progress=progress).state
         self.imported = state.imported
@@ -100,10 +100,10 @@ class _Recording:
             ]
             for timed in without_restarts(derived):
                 (self._past if start_idx and timed[0] <= moment.at_ns else self._future).append(timed)
-        self.workload = free(self._past, self._future, lives.all, moment, state.now_ns)
+        self.workload = recorded_workload(self._past, self._future, lifetimes.all, moment, state.now_ns)
         self.assumptions += self.workload.assumptions
         apps = {(app.partition, app.app): app for _, app in self._future if isinstance(app, AddApp)}
-        self.run = measure("recorded", self.workload, lives, apps, start_idx, state.now_ns)
+        self.run = measure("recorded", self.workload, lifetimes, apps, start_idx, state.now_ns)
 
     def _follow(self, records: list[Record], touched: Touched) -> None:
         first = records[0]

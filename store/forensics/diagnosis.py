@@ -8,7 +8,7 @@ from msgspec import Struct
 from hindcast.core.faults import known_faults
 from hindcast.core.forensics.findings import Finding, describe_leak
 from hindcast.core.forensics.shrinking.excerpt import excerpt
-from hindcast.core.forensics.shrinking.reproduction import culprits, reproduce
+from hindcast.core.forensics.shrinking.reproduction import reproduce, reproducing_faults
 from hindcast.core.forensics.shrinking.slicing import slices
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.workloads.scenario.writer import request_objects
@@ -58,17 +58,17 @@ def experiments(
     wide_tries = max(
         len(targets) if thorough else _FEWEST_WIDE_TRIES, _EVENTS_FOR_WIDE_TRIES // max(1, log.last_idx)
     )
-    for done, case in enumerate(slices(log, targets)):
+    for done, log_slice in enumerate(slices(log, targets)):
         progress("Trying the fault models", done, len(targets))
-        finding, violation = case.finding, case.violation
-        scenario, leaked = reproduce(case, wide=wide_tries > 0), describe_leak(finding.violations)
-        faults = culprits(case, scenario) if scenario else []
+        finding, violation = log_slice.finding, log_slice.violation
+        scenario, leaked = reproduce(log_slice, wide=wide_tries > 0), describe_leak(finding.violations)
+        faults = reproducing_faults(log_slice, scenario) if scenario else []
         if scenario and faults:
             evidence = (violation, leaked, request_objects(scenario.requests), list(scenario.assumptions))
             for fault in (known_faults()[name] for name in faults):
                 facts = (fault.id, fault.title, fault.affected, fault.fixed, fault.restart_clears)
                 yield finding, Match(*facts, *evidence)
         else:
-            events = event_rows(log, excerpt(case, known).records) if wide_tries > 0 else []
-            yield finding, Unknown(violation, leaked, events, case.incomplete, wide_tries > 0)
-        wide_tries -= case.widened
+            events = event_rows(log, excerpt(log_slice, known).records) if wide_tries > 0 else []
+            yield finding, Unknown(violation, leaked, events, log_slice.incomplete, wide_tries > 0)
+        wide_tries -= log_slice.widened

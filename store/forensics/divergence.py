@@ -1,11 +1,11 @@
-"""Where two histories part, in the form that results give it."""
+"""The first difference between two histories, in the form that results give it."""
 
 from typing import Any
 
 from msgspec import Struct, to_builtins
 
 from hindcast.core.model.events import Record
-from hindcast.core.replay.rerun import Parting
+from hindcast.core.replay.rerun import Difference
 
 
 class Decided(Struct, frozen=True):
@@ -22,8 +22,12 @@ class Divergence(Struct, frozen=True):
     decided: Decided | None
 
 
-def describe(parting: Parting | None) -> Divergence | None:
+def describe(difference: Difference | None) -> Divergence | None:
     def side(record: Record | None) -> Decided | None:
         return None if record is None else Decided(record.idx, record.at_ns, to_builtins(record.event))
 
-    return None if parting is None else Divergence(parting.idx, side(parting.recorded), side(parting.decided))
+    return (
+        None
+        if difference is None
+        else Divergence(difference.idx, side(difference.recorded), side(difference.decided))
+    )

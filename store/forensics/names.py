@@ -1,4 +1,4 @@
-"""Names that users type. A misspelt filter must be an error, or it would read as a clean result."""
+"""Checks the names that users give as filters. A misspelt one would otherwise read as a clean result."""
 
 from hindcast.core.errors import InputError
 from hindcast.core.text.suggest import did_you_mean, quoted

@@ -1,4 +1,4 @@
-"""Between the records that core works on and the rows that results hold."""
+"""Conversions between the records that `core` works on and the rows that results hold."""
 
 from collections.abc import Iterable
 

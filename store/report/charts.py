@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.wording import time_unit, unit
 from hindcast.store.log.reader import EventRow
-from hindcast.store.report.trace import Sample
+from hindcast.store.report.trace import BookSample
 
 _RECORDED, _RECOUNTED, _BLAME = "#c2410c", "#1d4ed8", "#111827"
 _FEWEST_TIMES = 8  # a scenario may happen all in one instant; then events make the better axis
@@ -28,12 +28,12 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def seldom_reported(samples: Sequence[Sample]) -> bool:
+def seldom_reported(samples: Sequence[BookSample]) -> bool:
     """A book known only from a state dump is too short a line to see, and is drawn as dots."""
     return sum(sample.recorded is not None for sample in samples) < len(samples) / 10
 
 
-def usage_chart(samples: Sequence[Sample], resource: str, blamed: EventRow | None) -> str:
+def usage_chart(samples: Sequence[BookSample], resource: str, blamed: EventRow | None) -> str:
     """A data URL: recorded against recounted, with their difference below."""
     recounted = [sample.recounted.get(resource, 0) for sample in samples]
     recorded = [math.nan if s.recorded is None else s.recorded.get(resource, 0) for s in samples]
@@ -42,7 +42,7 @@ def usage_chart(samples: Sequence[Sample], resource: str, blamed: EventRow | Non
     by_time = len({sample.at_ns for sample in samples}) >= _FEWEST_TIMES
     time_symbol, tick_ns = time_unit(max(span_ns // 3, SECOND_NS))
 
-    def position(point: Sample | EventRow) -> float:
+    def position(point: BookSample | EventRow) -> float:
         return (point.at_ns - start_ns) / tick_ns if by_time else point.idx
 
     x = [position(sample) for sample in samples]

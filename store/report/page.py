@@ -16,13 +16,13 @@ from hindcast.core.text import wording
 from hindcast.core.text.shell import command_line
 from hindcast.core.workloads.scenario.writer import request_line
 from hindcast.store.execution.progress import Progress
-from hindcast.store.forensics.casefile import Case, coverage_of, next_steps, open_case
+from hindcast.store.forensics.details import FindingDetails, coverage_of, finding_details, next_steps
 from hindcast.store.forensics.diagnosis import Match, Unknown, experiments
 from hindcast.store.log.reader import EventRow, Log
 from hindcast.store.report.charts import seldom_reported, usage_chart
 from hindcast.store.report.trace import SAMPLES, BookId, Trace, book_of, trace
 
-_MOST_CASES = 3
+_MOST_DETAILED = 3
 _MOST_ROWS = 100
 _MOST_PARTITIONS = 2
 
@@ -51,13 +51,13 @@ class QueueRow(NamedTuple):
 
 def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
     state = log.history_at().state
-    cases = [open_case(log, finding) for finding in found[:_MOST_CASES]]
+    detailed = [finding_details(log, finding) for finding in found[:_MOST_DETAILED]]
     roots = [BookId(name, "queue.allocated", "root") for name in list(state.partitions)[:_MOST_PARTITIONS]]
-    charted = [_books_to_chart(case) for case in cases]
-    traced = trace(log, [*roots, *(book for books in charted for book in books)], cases, progress)
+    charted = [_books_to_chart(details) for details in detailed]
+    traced = trace(log, [*roots, *(book for books in charted for book in books)], detailed, progress)
     queues = sorted(_queues(state), key=lambda row: (row.partition, row.path.split(".")))
     name = os.path.basename(log.name) if "://" not in log.name else log.name
-    outcomes = [outcome for _, outcome in experiments(log, found, _MOST_CASES, progress)]
+    outcomes = [outcome for _, outcome in experiments(log, found, _MOST_DETAILED, progress)]
     template = _environment().get_template("page.html")
     return template.render(
         name=name,
@@ -67,14 +67,17 @@ def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
         found=found,
         verdict=findings.verdict(found, log.last_idx, state.imported),
         leak=findings.describe_leak(v for finding in found for v in finding.violations),
-        cases=[(case, _case_charts(case, books, traced)) for case, books in zip(cases, charted, strict=True)],
+        detailed=[
+            (details, _finding_charts(details, books, traced))
+            for details, books in zip(detailed, charted, strict=True)
+        ],
         custody=traced.custody,
-        overview=[] if cases else [chart for root in roots for chart in _overview(root, traced)],
+        overview=[] if detailed else [chart for root in roots for chart in _overview(root, traced)],
         queues=[row for n, row in enumerate(queues) if n < _MOST_ROWS or row.wrong][: 2 * _MOST_ROWS],
         queue_count=len(queues),
         matches=[outcome for outcome in outcomes if isinstance(outcome, Match)],
         unknown=[outcome for outcome in outcomes if isinstance(outcome, Unknown)],
-        commands=next_steps(name, cases[0]) if cases else [],
+        commands=next_steps(name, detailed[0]) if detailed else [],
         coverage=coverage_of(log, log.last_idx),
     )
 
@@ -110,14 +113,14 @@ def lane(event: EventRow) -> str:
     return LANES[2] if event.kind == "observation" else LANES[0]
 
 
-def _books_to_chart(case: Case) -> dict[BookId, str]:
+def _books_to_chart(details: FindingDetails) -> dict[BookId, str]:
     """The narrowest wrong book and the next of another kind, each with a resource that is wrong."""
     by_kind = {}
-    for violation in reversed(case.finding.books):
+    for violation in reversed(details.finding.books):
         by_kind[violation.book] = violation
-    chosen = [v for v in case.finding.books if by_kind[v.book] is v][:2]
+    chosen = [v for v in details.finding.books if by_kind[v.book] is v][:2]
     books = {book_of(v): _main_resource(v.excess or {}) for v in chosen}
-    return books or {BookId(case.finding.violation.partition, "queue.allocated", "root"): ""}
+    return books or {BookId(details.finding.violation.partition, "queue.allocated", "root"): ""}
 
 
 def _main_resource(quantities: Quantities) -> str:
@@ -138,9 +141,9 @@ def _chart(book: BookId, resource: str, traced: Trace, blamed: EventRow | None =
     return Chart(caption, usage_chart(samples, resource, blamed))
 
 
-def _case_charts(case: Case, books: dict[BookId, str], traced: Trace) -> list[Chart]:
+def _finding_charts(details: FindingDetails, books: dict[BookId, str], traced: Trace) -> list[Chart]:
     return [
-        _chart(book, resource or _main_resource(_resources(book, traced)), traced, case.event)
+        _chart(book, resource or _main_resource(_resources(book, traced)), traced, details.event)
         for book, resource in books.items()
     ]
 

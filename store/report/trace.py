@@ -11,7 +11,7 @@ from hindcast.core.model.books import Book, BookKey
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import State
 from hindcast.store.execution.progress import Progress
-from hindcast.store.forensics.casefile import Case
+from hindcast.store.forensics.details import FindingDetails
 from hindcast.store.log.reader import Log
 
 SAMPLES = 500
@@ -25,7 +25,7 @@ class BookId(NamedTuple):
     level: str | None = None  # for users and groups
 
 
-class Sample(NamedTuple):
+class BookSample(NamedTuple):
     idx: int
     at_ns: int
     recorded: Quantities | None  # None while no source reports the book
@@ -41,7 +41,7 @@ class Custody(NamedTuple):
 
 @dataclass
 class Trace:
-    samples: dict[BookId, list[Sample]]
+    samples: dict[BookId, list[BookSample]]
     custody: dict[tuple[int, int], Custody] = field(default_factory=dict)  # by violation id and event
 
 
@@ -51,15 +51,15 @@ def book_of(violation: Violation) -> BookId:
     return BookId(violation.partition, kind, violation.book_owner or "", level)
 
 
-def trace(log: Log, books: Sequence[BookId], cases: Sequence[Case], progress: Progress) -> Trace:
+def trace(log: Log, books: Sequence[BookId], detailed: Sequence[FindingDetails], progress: Progress) -> Trace:
     result, history, last = Trace({book: [] for book in books}), History(), log.last_idx
     state = history.state
     wanted: dict[int, list[tuple[Violation, int]]] = {}
-    for case in cases:
-        for row in case.nearby:
-            wanted.setdefault(log.resolve(row.idx), []).append((case.finding.violation, row.idx))
+    for details in detailed:
+        for row in details.nearby:
+            wanted.setdefault(log.resolve(row.idx), []).append((details.finding.violation, row.idx))
     spread = {log.resolve(last * n // SAMPLES) for n in range(SAMPLES + 1)}
-    before_blame = {case.event.step - 1 for case in cases}
+    before_blame = {details.event.step - 1 for details in detailed}
     for stop, following in pairwise([*sorted({*spread, *wanted, *before_blame} - {0}), last + 1]):
         log.fold(history, stop)
         progress("Charting", stop, last)
@@ -83,11 +83,11 @@ def _find(state: State, book: BookId) -> Book | None:
     return partition.books.get(key) if partition else None
 
 
-def _sample(state: State, wanted: BookId) -> Sample:
+def _sample(state: State, wanted: BookId) -> BookSample:
     if (book := _find(state, wanted)) is None:
-        return Sample(state.idx, state.now_ns, {} if wanted.kind in state.covered else None, {})
+        return BookSample(state.idx, state.now_ns, {} if wanted.kind in state.covered else None, {})
     recorded = state.units.unpack(book.recorded) if state.knows(book) else None
-    return Sample(state.idx, state.now_ns, recorded, state.units.unpack(book.recounted))
+    return BookSample(state.idx, state.now_ns, recorded, state.units.unpack(book.recounted))
 
 
 def _custody(state: State, violation: Violation) -> Custody:

@@ -10,7 +10,7 @@ from hindcast.core.forensics.coverage import Coverage
 from hindcast.core.importers.timeline import Summary, Timeline
 from hindcast.core.model.events import Event
 from hindcast.core.text.times import iso_time_ns
-from hindcast.store.forensics.casefile import coverage_of
+from hindcast.store.forensics.details import coverage_of
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import open_log
 from hindcast.store.log.recorder import Recorder

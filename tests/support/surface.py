@@ -18,7 +18,7 @@ from hindcast.store.log.recorder import Recorder
 
 PROMISED = DATA / "surface.txt"
 NOT_PROMISED = {
-    "Bisected.case",
+    "Bisected.details",
     *(f"Demo.{name}" for name in ("about", "commands", "imported", "bisected", "leaks")),
 }
 

@@ -1,4 +1,5 @@
-"""From a violation to the least that shows it.
+"""Shrinking a finding to the smallest input that still shows it.
 
-`slicing` cuts out what concerns it; then `reproduction` seeks a scenario, and `excerpt` recorded events.
+`slicing` selects the part of the log that concerns the finding. From that, `reproduction` looks for a
+short scenario that our scheduler can run, and `excerpt` for a short list of the recorded events.
 """

@@ -41,36 +41,36 @@ class Excerpt(Struct, frozen=True):
             yield Record(last, last, self.end_ns, Noted("excerpt", "the whole log had gone on until now"))
 
 
-def excerpt(case: Slice, known: list[Violation]) -> Excerpt:
+def excerpt(log_slice: Slice, known: list[Violation]) -> Excerpt:
     """`known` are the violations of the whole log."""
-    target, end_ns = case.violation, case.end_ns if case.imported else None
+    target, end_ns = log_slice.violation, log_slice.end_ns if log_slice.imported else None
     wanted = [target]
 
     def fold(records: list[Record]) -> list[Violation] | None:
         history = History()
         history.feed(Excerpt(records, end_ns, False).as_log())
         found = history.violations()
-        faithful = history.state.imported == case.imported and all(
+        faithful = history.state.imported == log_slice.imported and all(
             any(is_same(original, v) for original in known) for v in found
         )
         blamed = {records[v.idx - 1].idx for v in found if is_same(target, v) and v.idx <= len(records)}
         same_cause = target.idx in blamed or target.invariant in _BLAME_MAY_MOVE
         return found if faithful and same_cause and shows(wanted, found) else None
 
-    for records in _candidates(case):
+    for records in _candidates(log_slice):
         if found := fold(records):
-            wanted = to_keep(case.finding, target, found)
+            wanted = to_keep(log_slice.finding, target, found)
             break
     search = Minimiser(records, lambda candidate: fold(candidate) is not None, _BUDGET)
     search.remove((_of_app, _of_node, _of_pod, _of_step))
     return Excerpt(search.items, end_ns, search.finished)
 
 
-def _candidates(case: Slice) -> Iterator[list[Record]]:
-    for keys in (case.keys, None) if case.keys else (None,):
-        yield list(_trimmed(case, filter(_concerning(case.nodes(keys), keys), case.records)))
-    yield list(_trimmed(case, filter(_living(case), case.everything())))
-    yield list(case.everything())
+def _candidates(log_slice: Slice) -> Iterator[list[Record]]:
+    for keys in (log_slice.keys, None) if log_slice.keys else (None,):
+        yield list(_trimmed(log_slice, filter(_concerning(log_slice.nodes(keys), keys), log_slice.records)))
+    yield list(_trimmed(log_slice, filter(_living(log_slice), log_slice.everything())))
+    yield list(log_slice.everything())
 
 
 def _concerning(nodes: set[str], keys: set[str] | None) -> Callable[[Record], bool]:
@@ -81,11 +81,11 @@ def _concerning(nodes: set[str], keys: set[str] | None) -> Callable[[Record], bo
     return concerns
 
 
-def _living(case: Slice) -> Callable[[Record], bool]:
+def _living(log_slice: Slice) -> Callable[[Record], bool]:
     """Whether a record is part of the story, or about something that was alive when it began."""
-    partitions, start = case.before.partitions, case.opening.step
+    partitions, start = log_slice.before.partitions, log_slice.opening.step
 
-    def lives(record: Record) -> bool:
+    def is_kept(record: Record) -> bool:
         partition, (_, _, key) = partitions.get(record.event.partition), subjects(record.event)
         if record.idx >= start:
             return True
@@ -95,12 +95,12 @@ def _living(case: Slice) -> Callable[[Record], bool]:
             return app in partition.apps
         return not isinstance(record.event, Rested)
 
-    return lives
+    return is_kept
 
 
-def _trimmed(case: Slice, records: Iterable[Record]) -> Iterator[Record]:
+def _trimmed(log_slice: Slice, records: Iterable[Record]) -> Iterator[Record]:
     """A dump's totals count pods that are being left out, so only what it says of the finding stays."""
-    target, violations = case.violation, case.finding.violations
+    target, violations = log_slice.violation, log_slice.finding.violations
     owners = {(v.app_id, v.alloc_key) for v in violations if v.app_id or v.alloc_key}
     for record in records:
         if not isinstance(event := record.event, Observed):

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hindcast.core.forensics.shrinking.candidates import candidates
 from hindcast.core.forensics.shrinking.sameness import shows, to_keep
 from hindcast.core.forensics.shrinking.simplify import simplify
 from hindcast.core.forensics.shrinking.slicing import Slice
+from hindcast.core.forensics.shrinking.starting_points import starting_points
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Record, subjects
@@ -32,44 +32,48 @@ def violations_of(requests: Iterable[Timed], faults: Iterable[str]) -> list[Viol
     return history.violations()
 
 
-def reproduce(case: Slice, wide: bool = True) -> Reproduction | None:
+def reproduce(log_slice: Slice, wide: bool = True) -> Reproduction | None:
     """None if no fault model shows the violation. Unless `wide`, other applications are left out."""
-    for requests in candidates(case, wide):
-        for faults in _fault_sets(case, requests):
-            if shows([case.violation], found := violations_of(requests, faults)):
-                shrunk = _shrink(requests, faults, to_keep(case.finding, case.violation, found))
-                return replace(shrunk, assumptions=_assumed(case, shrunk.requests))
+    for requests in starting_points(log_slice, wide):
+        for faults in _fault_sets(log_slice, requests):
+            if shows([log_slice.violation], found := violations_of(requests, faults)):
+                shrunk = _shrink(requests, faults, to_keep(log_slice.finding, log_slice.violation, found))
+                return replace(shrunk, assumptions=_assumed(log_slice, shrunk.requests))
     return None
 
 
-def _assumed(case: Slice, requests: list[Timed]) -> tuple[str, ...]:
+def _assumed(log_slice: Slice, requests: list[Timed]) -> tuple[str, ...]:
     """Only what bears on the applications and nodes that are left."""
-    if not case.imported:
+    if not log_slice.imported:
         return ()
     names = {None, *(name for _, request in requests for name in subjects(request))}
 
     def read() -> Iterator[Record]:
-        records = case.with_hindsight() if case.widened else case.records
+        records = log_slice.with_hindsight() if log_slice.widened else log_slice.records
         return (record for record in records if names.issuperset(subjects(record.event)))
 
     return tuple(derive(read).assumptions.values())
 
 
-def culprits(case: Slice, reproduction: Reproduction) -> list[str]:
+def reproducing_faults(log_slice: Slice, reproduction: Reproduction) -> list[str]:
     """The faults that each, alone, turn the reproduction from correct to showing the violation."""
     if not reproduction.faults:
         return []
     requests = reproduction.requests
-    return [fault for fault in case.suspects if shows([case.violation], violations_of(requests, [fault]))]
+    return [
+        fault
+        for fault in log_slice.suspects
+        if shows([log_slice.violation], violations_of(requests, [fault]))
+    ]
 
 
-def _fault_sets(case: Slice, requests: list[Timed]) -> Iterator[tuple[str, ...]]:
-    faults = case.faults or case.suspects
-    if len(requests) >= _SCREENED_FROM and not shows([case.violation], violations_of(requests, faults)):
+def _fault_sets(log_slice: Slice, requests: list[Timed]) -> Iterator[tuple[str, ...]]:
+    faults = log_slice.faults or log_slice.suspects
+    if len(requests) >= _SCREENED_FROM and not shows([log_slice.violation], violations_of(requests, faults)):
         return
     yield from ((fault,) for fault in faults)
-    if len(case.faults) > 1:
-        yield case.faults
+    if len(log_slice.faults) > 1:
+        yield log_slice.faults
 
 
 def _shrink(requests: list[Timed], faults: tuple[str, ...], wanted: list[Violation]) -> Reproduction:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.decisions import Allocated
-from hindcast.core.replay.rerun import Parting
+from hindcast.core.replay.rerun import Difference
 
 
 class Agreement(Struct, frozen=True):
@@ -23,18 +23,18 @@ class Agreement(Struct, frozen=True):
     only_decided: int
 
 
-class Compared(NamedTuple):
+class PlacementComparison(NamedTuple):
     agreement: Agreement
-    parting: Parting | None
+    difference: Difference | None
 
 
-def compare_placements(recorded: Iterable[Record], decided: Iterable[Record]) -> Compared:
+def compare_placements(recorded: Iterable[Record], decided: Iterable[Record]) -> PlacementComparison:
     """A pod that only we place parts from the log at the last event recorded by that time."""
     ours: dict[str, Record] = {}
     for record in decided:
         if isinstance(event := record.event, Allocated):
             ours.setdefault(event.key, record)
-    seen, partings = set[str](), list[Parting]()
+    seen, differences = set[str](), list[Difference]()
     same = elsewhere = missing = 0
     by_time, reached = iter(ours.values()), dict[int, int]()
     upcoming, last_idx = next(by_time, None), 0
@@ -49,8 +49,8 @@ def compare_placements(recorded: Iterable[Record], decided: Iterable[Record]) ->
                 same += 1
                 continue
             elsewhere, missing = elsewhere + bool(other), missing + (not other)
-            partings = partings or [Parting(record.idx, record, other)]
+            differences = differences or [Difference(record.idx, record, other)]
     extra = [record for key, record in ours.items() if key not in seen]
-    partings += [Parting(reached.get(record.idx, last_idx), None, record) for record in extra[:1]]
-    first = min(partings, key=lambda parting: parting.idx, default=None)
-    return Compared(Agreement(same, elsewhere, missing, len(extra)), first)
+    differences += [Difference(reached.get(record.idx, last_idx), None, record) for record in extra[:1]]
+    first = min(differences, key=lambda difference: difference.idx, default=None)
+    return PlacementComparison(Agreement(same, elsewhere, missing, len(extra)), first)

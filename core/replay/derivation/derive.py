@@ -69,15 +69,15 @@ class Derived:
         return _ALWAYS_ASSUMED | ({} if self.configured else _UNCONFIGURED) | counted
 
     def __iter__(self) -> Iterator[Timed]:
-        translator, now_ns = _Translator(self._survey), None
-        handlers = translator.handlers(reconfigures=not self._fixed_config)
+        builder, now_ns = _RequestBuilder(self._survey), None
+        handlers = builder.handlers(reconfigures=not self._fixed_config)
         for record in self._read():
             if now_ns is None:
                 yield (now_ns := record.at_ns), r.Configure(self._config)
             now_ns = max(now_ns, record.at_ns)
             if race := self._survey.races.get(record.idx):
                 now_ns += 1  # all else comes to rest first, so that the cycle picks this ask
-                yield from ((now_ns, request) for request in translator.race(race))
+                yield from ((now_ns, request) for request in builder.race(race))
             elif handler := handlers.get(type(record.event)):
                 for request in handler(record, record.event):
                     yield now_ns, request
@@ -96,7 +96,7 @@ def _from_queues_seen(survey: Survey) -> str:
     return queue_file({}) if check_config(text).errors else text
 
 
-class _Translator:
+class _RequestBuilder:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._config = survey.config

@@ -10,7 +10,7 @@ from hindcast.core.config.quantities import format_quantity
 from hindcast.core.model.books import levels
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events.base import DEFAULT_PARTITION
-from hindcast.core.text.yaml_tree import Node, read_documents
+from hindcast.core.text.yaml_tree import YamlNode, read_documents
 
 
 class _AsWritten(yaml.SafeDumper):
@@ -87,7 +87,7 @@ def _limits(spec: QueueSpec) -> dict[str, Any]:
 
 
 def _document(config: str) -> Any:
-    def values(node: Node) -> Any:
+    def values(node: YamlNode) -> Any:
         if isinstance(node.value, dict):
             return {key: values(child) for key, child in node.value.items()}
         return list(map(values, node.value)) if isinstance(node.value, list) else node.value

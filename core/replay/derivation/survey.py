@@ -1,7 +1,8 @@
-"""The first of a derivation's two readings: what a request said, but the log shows only later.
+"""The first of two passes over an imported log, which collects what the log shows only later.
 
-An application's user appears with its first ask, a gang's size with its last placeholder, and a race
-only when a release fails to reach the node. Each is noted under the index of the record it completes.
+A request must be complete when it is sent, but a log reveals it piece by piece. An application's user
+appears with its first ask, a gang's size with its last placeholder, and a race when a release fails
+to reach the node. Each such fact is kept under the index of the record that needs it.
 """
 
 from collections import Counter

@@ -1,7 +1,7 @@
-"""The nodes, applications and pods of a random workload, as its resource manager remembers them.
+"""The nodes, applications and pods that a random workload has requested so far.
 
-It hears no answers, so some of what it remembers was rejected or has ended. Requests about those are
-worth sending too.
+The generator never sees the scheduler's answers, so some of these were rejected or have ended.
+Requests about those are worth sending too.
 """
 
 from collections import Counter

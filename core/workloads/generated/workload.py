@@ -1,4 +1,4 @@
-"""A random scenario: a small cluster, and a run of moves on it.
+"""A random scenario: a small cluster, and a series of requests to it.
 
 The whole scenario is drawn before any of it runs. So it cannot know which fault is on, and a seed
 means the same requests before and after a change to the scheduler.
@@ -26,10 +26,10 @@ _LAST_PAUSES_NS = tuple(n * SECOND_NS for n in (40, 100, 100, 1000))
 
 
 def generate(choices: SeededChoices) -> list[Timed]:
-    return list(_Workload(choices).requests())
+    return list(_Generator(choices).requests())
 
 
-class _Workload:
+class _Generator:
     def __init__(self, choices: SeededChoices) -> None:
         self._choices, self._configs = choices, Configs(choices)
         self._objects = GeneratedObjects(choices, self._configs)

@@ -1,4 +1,4 @@
-"""What a request's types cannot say: ranges, names, and the configuration inside it."""
+"""The checks on a request that its types cannot express: ranges, names, and an embedded configuration."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""From parsed JSON or YAML to a request, one field at a time so that a fault can be named."""
+"""From parsed JSON or YAML to a request, one field at a time so that an error can name its field."""
 
 import re
 from decimal import Decimal

@@ -1,7 +1,7 @@
 """Reading requests from JSON Lines, from YAML and from an HTTP body.
 
 Most lines are decoded straight into their struct, once `at` has been cut out of the text. A line
-that this cannot take, whether for a quantity like "2Gi" or for a fault, is read again field by field.
+that this cannot take, whether for a quantity like "2Gi" or for an error, is read again field by field.
 """
 
 import json
@@ -17,7 +17,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.model.events.requests import AnyRequest
 from hindcast.core.text.input_limits import MAX_RECORD_CHARS, MIB, check_nesting
 from hindcast.core.text.suggest import quoted
-from hindcast.core.text.yaml_tree import Node, YamlError, read_documents
+from hindcast.core.text.yaml_tree import YamlError, YamlNode, read_documents
 from hindcast.core.workloads.scenario.checks import MAX_TIME_S, FieldError, FieldPath, RequestChecker
 from hindcast.core.workloads.scenario.fields import Unquoted, to_request, to_time_ns
 from hindcast.core.workloads.scenario.writer import Timed, format_seconds
@@ -172,7 +172,7 @@ def _parse_json(text: str, where: str) -> object:
         raise FieldError((), "a number has too many digits") from None
 
 
-def _values(node: Node) -> object:
+def _values(node: YamlNode) -> object:
     if isinstance(node.value, dict):
         return {key: _values(child) for key, child in node.value.items()}
     if isinstance(node.value, list):
@@ -180,7 +180,7 @@ def _values(node: Node) -> object:
     return Unquoted(node.value) if node.plain and node.value is not None else node.value
 
 
-def _line_of(node: Node, path: FieldPath) -> int:
+def _line_of(node: YamlNode, path: FieldPath) -> int:
     for part in path:
         if isinstance(node.value, dict) and str(part) in node.value:
             node = node.value[str(part)]

@@ -5,7 +5,7 @@ from hindcast.core.model.events.requests import AddApp, AddNode, Ask, NodeSelect
 from hindcast.core.model.resources import SECOND_NS, Quantities
 from hindcast.core.text.input_limits import MIB
 from hindcast.core.workloads.traces.table import Row, Table
-from hindcast.core.workloads.traces.workload import Job, Pod, Workload, queue_path
+from hindcast.core.workloads.traces.workload import TraceJob, TracePod, TraceWorkload, queue_path
 
 GPU = "gpu_milli"  # pods share GPUs, so they are counted in thousandths
 
@@ -17,7 +17,7 @@ COLUMNS = (*_NODE_COLUMNS, *_POD_COLUMNS)
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")  # how data tools write an empty cell
 
 
-def read_alibaba(table: Table, workload: Workload) -> str:
+def read_alibaba(table: Table, workload: TraceWorkload) -> str:
     """Returns the name of the format."""
     if {"sn", "model"}.intersection(table.columns):
         for row in table.rows(_NODE_COLUMNS[:-1], _NODE_COLUMNS[-1:]):
@@ -30,7 +30,7 @@ def read_alibaba(table: Table, workload: Workload) -> str:
     return "alibaba-pods"
 
 
-def _job(row: Row) -> Job:
+def _job(row: Row) -> TraceJob:
     name, created, deleted = row.name("name"), row.whole("creation_time"), row.whole("deletion_time")
     started = row.whole("scheduled_time") if _optional(row, "scheduled_time") else created
     if deleted < max(created, started):
@@ -40,7 +40,7 @@ def _job(row: Row) -> Job:
     resources = _resources(row, row.whole("num_gpu") * row.whole("gpu_milli"))
     ask = Ask(name, name, resources, node_selector=selector, duration=deleted - started)
     app = AddApp(name, queue_path(_optional(row, "qos") or "default", row.where))
-    return Job(created * SECOND_NS, app, [Pod(0, ask)])
+    return TraceJob(created * SECOND_NS, app, [TracePod(0, ask)])
 
 
 def _resources(row: Row, gpu_milli: int) -> Quantities:

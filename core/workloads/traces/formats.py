@@ -4,10 +4,10 @@ from hindcast.core.errors import InputError
 from hindcast.core.workloads.traces import alibaba
 from hindcast.core.workloads.traces.sls import read_sls
 from hindcast.core.workloads.traces.table import find_table
-from hindcast.core.workloads.traces.workload import Workload
+from hindcast.core.workloads.traces.workload import TraceWorkload
 
 
-def read_trace(text: str, source: str, workload: Workload) -> str:
+def read_trace(text: str, source: str, workload: TraceWorkload) -> str:
     """Adds one file to the workload, and returns the name of its format."""
     if table := find_table(text, source, alibaba.COLUMNS):
         return alibaba.read_alibaba(table, workload)

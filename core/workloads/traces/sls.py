@@ -13,7 +13,7 @@ from hindcast.core.model.events.requests import AddApp, AddNode, Ask, NodeSelect
 from hindcast.core.model.resources import Quantities
 from hindcast.core.text.input_limits import MIB, check_nesting, too_deep
 from hindcast.core.text.suggest import quoted
-from hindcast.core.workloads.traces.workload import MAX_NODES, Job, Pod, Workload, queue_path
+from hindcast.core.workloads.traces.workload import MAX_NODES, TraceJob, TracePod, TraceWorkload, queue_path
 
 # The simulator's own defaults.
 _NODE_SIZE = {"memory": 10240 * MIB, "vcore": 10_000}
@@ -27,7 +27,7 @@ _MS_NS = 1_000_000
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")  # so that a JSON list of them is read too
 
 
-class _Entry(Struct, frozen=True):
+class _SlsObject(Struct, frozen=True):
     where: str
     values: dict[str, Any]
 
@@ -50,11 +50,11 @@ class _Entry(Struct, frozen=True):
             raise InputError(f"{self.where}: {key} must be printable text; found {quoted(str(value))}")
         return str(value).strip()
 
-    def entries(self, key: str) -> list["_Entry"]:
+    def entries(self, key: str) -> list["_SlsObject"]:
         items = self.values.get(key)
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise InputError(f"{self.where}: {key} must be a list of objects")
-        return [_Entry(f"{self.where}: {key}[{position}]", item) for position, item in enumerate(items)]
+        return [_SlsObject(f"{self.where}: {key}[{position}]", item) for position, item in enumerate(items)]
 
     def resources(self, prefix: str, default: Quantities) -> Quantities:
         quantities = dict(default)
@@ -65,7 +65,7 @@ class _Entry(Struct, frozen=True):
         return {name: value for name, value in quantities.items() if value}
 
 
-def read_sls(text: str, source: str, workload: Workload) -> str:
+def read_sls(text: str, source: str, workload: TraceWorkload) -> str:
     """Returns the name of the format."""
     jobs_before = len(workload.jobs)
     for entry in _objects(text, source):
@@ -85,7 +85,7 @@ def read_sls(text: str, source: str, workload: Workload) -> str:
     return "sls-jobs" if len(workload.jobs) > jobs_before else "sls-nodes"
 
 
-def _objects(text: str, source: str) -> Iterator[_Entry]:
+def _objects(text: str, source: str) -> Iterator[_SlsObject]:
     decoder, position, line, counted = json.JSONDecoder(), 0, 1, 0
     while (gap := _BETWEEN_OBJECTS.match(text, position)) and gap.end() < len(text):
         line, counted = line + text.count("\n", counted, gap.end()), gap.end()
@@ -101,10 +101,10 @@ def _objects(text: str, source: str) -> Iterator[_Entry]:
             raise InputError(f"{source}:{line}: a number has too many digits") from None
         # How deep the decoder can go depends on the version of Python.
         check_nesting(text[gap.end() : position], f"{source}:{line}")
-        yield _Entry(f"{source}:{line}", value if isinstance(value, dict) else {})
+        yield _SlsObject(f"{source}:{line}", value if isinstance(value, dict) else {})
 
 
-def _add_rack(rack: _Entry, workload: Workload) -> None:
+def _add_rack(rack: _SlsObject, workload: TraceWorkload) -> None:
     for node in rack.entries("nodes"):
         labels = (label.partition("(")[0].strip() for label in node.text("labels").split(","))
         attributes = {f"label.{label}": "true" for label in labels if label}
@@ -113,14 +113,14 @@ def _add_rack(rack: _Entry, workload: Workload) -> None:
         workload.add_node(AddNode(node.text("node"), node.resources("", _NODE_SIZE), attributes), node.where)
 
 
-def _add_jobs(job: _Entry, workload: Workload) -> None:
+def _add_jobs(job: _SlsObject, workload: TraceWorkload) -> None:
     tasks, copies, start_ms = job.entries("job.tasks"), job.whole("job.count", 1), job.whole("job.start.ms")
     workload.check_room(max(copies, 1) * (1 + sum(task.whole("count", 1) for task in tasks)), job.where)
     label = job.text("job.label.expression")
     selector: NodeSelector | None = {f"label.{label}": "true"} if label else None
 
     # The application master outlives its tasks, and holds the application open between them.
-    pods: list[Pod] = []
+    pods: list[TracePod] = []
     lifetime_ms = job.whole("job.end.ms", 0) - start_ms
     for task in tasks:
         delay_ms, duration_ms = _timing(task, start_ms)
@@ -128,7 +128,7 @@ def _add_jobs(job: _Entry, workload: Workload) -> None:
         size = task.resources("container.", _CONTAINER_SIZE)
         priority = _TASK_PRIORITY - task.whole("container.priority", _TASK_PRIORITY)  # YARN's run backwards
         ask = Ask("", "", size, priority, node_selector=selector, duration=duration_ms / 1000)
-        pods += [Pod(delay_ms * _MS_NS, ask)] * task.whole("count", 1)
+        pods += [TracePod(delay_ms * _MS_NS, ask)] * task.whole("count", 1)
         if host := task.text("container.host").rpartition("/")[2]:
             workload.mentioned_nodes.setdefault(host, AddNode(host, _NODE_SIZE))
     size, lifetime = job.resources("am.", _CONTAINER_SIZE), max(lifetime_ms, 0) / 1000
@@ -139,14 +139,14 @@ def _add_jobs(job: _Entry, workload: Workload) -> None:
     for copy in range(copies):
         app = name if copies == 1 else f"{name}_{copy}"
         named = [
-            Pod(pod.delay_ns, replace(pod.ask, app=app, key=f"{app}-{number or 'am'}"))
-            for number, pod in enumerate([Pod(0, master), *pods])
+            TracePod(pod.delay_ns, replace(pod.ask, app=app, key=f"{app}-{number or 'am'}"))
+            for number, pod in enumerate([TracePod(0, master), *pods])
         ]
         submission = AddApp(app, queue, job.text("job.user") or "default")
-        workload.add_job(Job(start_ms * _MS_NS, submission, named), job.where)
+        workload.add_job(TraceJob(start_ms * _MS_NS, submission, named), job.where)
 
 
-def _timing(task: _Entry, job_start_ms: int) -> tuple[int, int]:
+def _timing(task: _SlsObject, job_start_ms: int) -> tuple[int, int]:
     """How long after its job's start the container is asked for, and how long it runs."""
     if task.has("container.duration.ms"):
         duration_ms = task.whole("container.duration.ms")

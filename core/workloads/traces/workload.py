@@ -19,18 +19,18 @@ MAX_PODS = 2_000_000
 MAX_NODES = 100_000
 
 
-class Pod(Struct, frozen=True):
+class TracePod(Struct, frozen=True):
     delay_ns: int  # after its job arrives
     ask: Ask
 
 
-class Job(Struct, frozen=True):
+class TraceJob(Struct, frozen=True):
     at_ns: int
     app: AddApp
-    pods: list[Pod]
+    pods: list[TracePod]
 
 
-class Workload:
+class TraceWorkload:
     """The nodes and jobs of all the files. `where` is a file and line."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Workload:
         # Stand-ins, in this order, for when no file lists the nodes.
         self.counted_nodes: list[AddNode] = []
         self.mentioned_nodes: dict[str, AddNode] = {}
-        self.jobs: list[Job] = []
+        self.jobs: list[TraceJob] = []
         self.pod_count = 0
         self._places: dict[tuple[str, str], str] = {}
         self._checker = RequestChecker()
@@ -49,7 +49,7 @@ class Workload:
         self._admit("node", node.node, [node], where)
         self.nodes.append(node)
 
-    def add_job(self, job: Job, where: str) -> None:
+    def add_job(self, job: TraceJob, where: str) -> None:
         self.check_room(len(job.pods), where)
         if job.at_ns + max((pod.delay_ns for pod in job.pods), default=0) > MAX_TIME_S * SECOND_NS:
             raise InputError(f"{where}: starts later than the limit of {MAX_TIME_S:,} seconds")
@@ -83,7 +83,7 @@ class Plan(Struct, frozen=True):
     """The part of a workload that goes into the scenario."""
 
     nodes: list[AddNode]
-    jobs: list[Job]
+    jobs: list[TraceJob]
     warnings: list[str]
 
     def queues(self) -> list[str]:
@@ -98,14 +98,14 @@ class Plan(Struct, frozen=True):
         return sorted(timed, key=lambda entry: entry[0])
 
 
-def plan(workload: Workload, *, nodes: int | None, jobs: int | None, speedup: float) -> Plan:
+def plan(workload: TraceWorkload, *, nodes: int | None, jobs: int | None, speedup: float) -> Plan:
     cluster = workload.nodes or workload.counted_nodes or list(workload.mentioned_nodes.values())
     if not workload.jobs or not cluster:
         missing = "nodes" if workload.jobs else "jobs or pods"
         raise InputError(f"the files list no {missing}; give the trace's node file and its job file together")
     cluster = _sample(cluster, nodes) if nodes else cluster
     hosts = _Hosts(cluster)
-    kept: list[Job] = []
+    kept: list[TraceJob] = []
     left_out: dict[str, list[str]] = {}
     for job in sorted(workload.jobs, key=lambda job: job.at_ns)[:jobs]:
         pods = []
@@ -115,7 +115,7 @@ def plan(workload: Workload, *, nodes: int | None, jobs: int | None, speedup: fl
             else:
                 left_out.setdefault(_why_left_out(pod.ask), []).append(pod.ask.key)
         if pods:
-            kept.append(Job(job.at_ns if speedup == 1 else round(job.at_ns / speedup), job.app, pods))
+            kept.append(TraceJob(job.at_ns if speedup == 1 else round(job.at_ns / speedup), job.app, pods))
     warnings = [
         f"left out {plural(len(keys), 'pod')} that {why}: {', '.join(keys[:3])}{', ...' * (len(keys) > 3)}"
         for why, keys in left_out.items()

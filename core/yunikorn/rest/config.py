@@ -9,7 +9,7 @@ from hindcast.core.config.section import BOOLEANS
 from hindcast.core.model.config import Filter, Rule
 from hindcast.core.model.state import Partition
 from hindcast.core.scheduler.placement import RECOVERY_QUEUE
-from hindcast.core.text.yaml_tree import Node, read_documents
+from hindcast.core.text.yaml_tree import YamlNode, read_documents
 from hindcast.core.yunikorn.rest.fields import Json, present
 
 # In JSON, the keys of queues.yaml have their Go spelling. Those not listed only gain a capital.
@@ -31,7 +31,7 @@ def configuration(text: str, *, go_names: bool) -> Json:
     return given | {"Checksum" if go_names else "checksum": checksum(text)}
 
 
-def _plain(node: Node, key: str, go_names: bool) -> Any:
+def _plain(node: YamlNode, key: str, go_names: bool) -> Any:
     value = node.value
     if isinstance(value, list):
         return [_plain(item, key, go_names) for item in value]

@@ -15,7 +15,7 @@ def test_the_first_cause_is_found_although_it_healed(location):
     found = bisect(write_log(location, leaking_steps()))
     assert (found.idx, found.event.origin, found.exact) == (HEALED_IDX, "scheduler.log:13", True)
     assert (found.violation.rule, found.violation.alloc_key) == ("orphan", "p1")
-    assert [row.idx for row in found.case.nearby if row.alloc_key] == [9, 11, HEALED_IDX]
+    assert [row.idx for row in found.details.nearby if row.alloc_key] == [9, 11, HEALED_IDX]
     assert [finding.violation.idx for finding in found.others] == [OPEN_IDX]
 
 

@@ -10,7 +10,7 @@ from hindcast import InputError, report
 from hindcast.core.forensics.findings import findings
 from hindcast.core.model.events import decisions as d
 from hindcast.store.execution.progress import silent
-from hindcast.store.forensics.casefile import open_case
+from hindcast.store.forensics.details import finding_details
 from hindcast.store.log.reader import open_log
 from hindcast.store.report.trace import BookId, trace
 
@@ -56,8 +56,11 @@ def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
 
 def test_the_trace_shows_the_book_and_the_node_keeping_what_the_application_gave_up(tmp_path):
     with open_log(write_log(tmp_path / "log.db", leaking_steps())) as log:
-        case, book = open_case(log, findings(log.violations())[1]), BookId("default", "node.allocated", "n2")
-        traced = trace(log, [book], [case], silent)
+        details, book = (
+            finding_details(log, findings(log.violations())[1]),
+            BookId("default", "node.allocated", "n2"),
+        )
+        traced = trace(log, [book], [details], silent)
     samples = {sample.idx: (sample.recorded, sample.recounted) for sample in traced.samples[book]}
     assert (samples[11], samples[15], samples[17]) == (({}, {}), (SIZE, SIZE), (SIZE, {}))
     custody = {idx: tuple(has) for (_, idx), has in traced.custody.items()}

@@ -117,7 +117,10 @@ def test_placements_are_compared_by_pod_and_not_by_order():
 
     recorded = placing(("p", "n"), ("q", "n"), ("s", "n"), ("t", "n"))
     assert (
-        compare_placements(recorded, placing(("t", "n"), ("s", "n"), ("q", "n"), ("p", "n"))).parting is None
+        compare_placements(recorded, placing(("t", "n"), ("s", "n"), ("q", "n"), ("p", "n"))).difference
+        is None
     )
-    agreement, parting = compare_placements(recorded, placing(("q", "n"), ("p", "n"), ("s", "m"), ("u", "n")))
-    assert (agreement, parting.idx, parting.decided.event.node) == (Agreement(2, 1, 1, 1), 3, "m")
+    agreement, difference = compare_placements(
+        recorded, placing(("q", "n"), ("p", "n"), ("s", "m"), ("u", "n"))
+    )
+    assert (agreement, difference.idx, difference.decided.event.node) == (Agreement(2, 1, 1, 1), 3, "m")

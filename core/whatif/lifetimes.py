@@ -1,4 +1,4 @@
-"""What became of each pod in a history. Recordings and re-runs are measured by this one listener."""
+"""When each pod was asked for, placed and ended. Recordings and re-runs are measured alike, by this."""
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ Change = tuple[int, Quantities]  # when, and by how much
 UNKNOWN_QUEUE = "(unknown)"
 
 
-class Life(Struct, eq=False):
+class Lifetime(Struct, eq=False):
     """One pod from its ask to its end, through any restarts of the scheduler."""
 
     partition: str
@@ -43,29 +43,29 @@ class Life(Struct, eq=False):
         return next(at for at in (self.placed_ns, self.ended_ns, end_ns) if at is not None) - self.asked_ns
 
 
-class Lives:
+class LifetimeTracker:
     def __init__(self, history: History) -> None:
         self._state = history.state
-        self.all: list[Life] = []  # in the order of their asks
+        self.all: list[Lifetime] = []  # in the order of their asks
         self.usage: dict[Name, list[Change]] = {}  # by queue
         self.capacity: list[Change] = []
         self.rejections: list[tuple[int, Name]] = []  # of applications, with the index
-        self._live: dict[Pod, Life] = {}
-        self._awaited: dict[tuple[str, str, str], Life] = {}
+        self._present: dict[Pod, Lifetime] = {}
+        self._awaited: dict[tuple[str, str, str], Lifetime] = {}
         self._held: dict[Pod, tuple[Name, Amount]] = {}
         self._rejected: set[App] = set()
         self._capacity: Amount = 0
         history.listeners.append(self._follow)
 
-    def expect(self, life: Life) -> None:
-        """Begin a life before the scheduler hears of its pod."""
-        self.all.append(life)
-        self._awaited[life.partition, life.app, life.key] = life
+    def expect(self, lifetime: Lifetime) -> None:
+        """Begin a lifetime before the scheduler hears of its pod."""
+        self.all.append(lifetime)
+        self._awaited[lifetime.partition, lifetime.app, lifetime.key] = lifetime
 
     def _follow(self, records: list[Record], touched: Touched) -> None:
         for pod in touched.pods:
-            if pod in self._live or not pod.gone:
-                self._update(self._live.get(pod) or self._begin(pod), pod, records)
+            if pod in self._present or not pod.gone:
+                self._update(self._present.get(pod) or self._begin(pod), pod, records)
                 self._meter(pod)
         for app in touched.apps:
             if app.state == "Rejected" and app not in self._rejected:
@@ -76,35 +76,37 @@ class Lives:
             self.capacity.append((self._state.now_ns, self._state.units.unpack(capacity - self._capacity)))
             self._capacity = capacity
 
-    def _begin(self, pod: Pod) -> Life:
+    def _begin(self, pod: Pod) -> Lifetime:
         app, name = pod.app, (pod.app.partition.name, pod.app.id, pod.key)
         if name not in self._awaited:
             after_gang = bool(app.placeholder.recounted) and not gang_is_pending(app)
-            life = Life(name[0], pod.key, app.id, UNKNOWN_QUEUE, self._state.now_ns, after_gang=after_gang)
-            life.recovered = pod.spec.recovered
-            self.expect(life)
-        life = self._live[pod] = self._awaited.pop(name)
-        life.ended_ns, life.ended_idx = None, 0
-        return life
+            lifetime = Lifetime(
+                name[0], pod.key, app.id, UNKNOWN_QUEUE, self._state.now_ns, after_gang=after_gang
+            )
+            lifetime.recovered = pod.spec.recovered
+            self.expect(lifetime)
+        lifetime = self._present[pod] = self._awaited.pop(name)
+        lifetime.ended_ns, lifetime.ended_idx = None, 0
+        return lifetime
 
-    def _update(self, life: Life, pod: Pod, records: list[Record]) -> None:
+    def _update(self, lifetime: Lifetime, pod: Pod, records: list[Record]) -> None:
         state = self._state
-        life.queue, life.placeholder = pod.app.queue or UNKNOWN_QUEUE, pod.spec.placeholder
+        lifetime.queue, lifetime.placeholder = pod.app.queue or UNKNOWN_QUEUE, pod.spec.placeholder
         if pod.phase == "allocated":
-            life.node = pod.node
-            if life.placed_ns is None:
-                life.placed_ns, life.placed_idx = pod.placed_ns, pod.placed_idx
+            lifetime.node = pod.node
+            if lifetime.placed_ns is None:
+                lifetime.placed_ns, lifetime.placed_idx = pod.placed_ns, pod.placed_idx
         elif pod in self._held:  # its bind failed
-            life.placed_ns, life.placed_idx = None, 0
-        life.reason = pod.releasing
+            lifetime.placed_ns, lifetime.placed_idx = None, 0
+        lifetime.reason = pod.releasing
         if pod.gone:
-            del self._live[pod]
-            life.ended_ns, life.ended_idx = state.now_ns, state.idx
+            del self._present[pod]
+            lifetime.ended_ns, lifetime.ended_idx = state.now_ns, state.idx
             for event in (record.event for record in records):
                 if isinstance(event, Released | AskRemoved) and event.key == pod.key:
-                    life.reason = pod.releasing or event.reason
+                    lifetime.reason = pod.releasing or event.reason
                 elif isinstance(event, Started | Gap):
-                    self._awaited[life.partition, life.app, life.key] = life
+                    self._awaited[lifetime.partition, lifetime.app, lifetime.key] = lifetime
 
     def _meter(self, pod: Pod) -> None:
         before, queue = self._held.pop(pod, None), (pod.app.partition.name, pod.app.queue or UNKNOWN_QUEUE)

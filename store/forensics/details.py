@@ -19,7 +19,7 @@ _SEARCHED = 200
 _PROOFS = ("commit_failed", "observed", "pod_disputed")
 
 
-class Case(Struct, frozen=True):
+class FindingDetails(Struct, frozen=True):
     """A finding with its evidence."""
 
     finding: Finding
@@ -30,7 +30,7 @@ class Case(Struct, frozen=True):
     query: str  # shows the damage, on the state after `detected`
 
 
-def open_case(log: Log, finding: Finding, violation: Violation | None = None) -> Case:
+def finding_details(log: Log, finding: Finding, violation: Violation | None = None) -> FindingDetails:
     """`violation` is the one to blame, if not the finding's own."""
     violation = violation or finding.violation
     event, healed = log.event(violation.idx), finding.last_healed
@@ -44,14 +44,14 @@ def open_case(log: Log, finding: Finding, violation: Violation | None = None) ->
     nearby = {row.idx: row for row in (*map(log.event, marked), *_around(log, violation, event))}
     in_order = [nearby[idx] for idx in sorted(nearby)]
     lasted_ns = ended.at_ns - event.at_ns
-    return Case(finding, event, detected, in_order, lasted_ns, _query(violation))
+    return FindingDetails(finding, event, detected, in_order, lasted_ns, _query(violation))
 
 
-def next_steps(log_name: str, case: Case) -> list[str]:
+def next_steps(log_name: str, details: FindingDetails) -> list[str]:
     """Commands that show the damage, and what the blamed step changed."""
     return [
-        command_line("sql", log_name, case.query, "--at", case.detected.idx),
-        command_line("diff", log_name, case.event.step - 1, case.event.idx),
+        command_line("sql", log_name, details.query, "--at", details.detected.idx),
+        command_line("diff", log_name, details.event.step - 1, details.event.idx),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The closing account of `import` and `capture`: what was covered, and what could be checked."""
+"""The summary that ends `import` and `capture`: what was covered, and what could be checked."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,8 @@
-"""Scenarios that might show a recorded violation, from the smallest to the whole history."""
+"""Scenarios that might show a recorded violation, from the smallest to the whole history.
+
+Shrinking is quicker the less it starts with, so they are tried in this order: the pods that the
+finding names, their applications, the cluster as it stood when those arrived, and every request.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -18,38 +22,39 @@ from hindcast.core.workloads.scenario.writer import Timed
 _RACE_SLACK_NS = 1_000  # a derived race comes a nanosecond after its record
 
 
-def candidates(case: Slice, wide: bool) -> Iterator[list[Timed]]:
-    own = list(_requests(case, lambda: case.records))
-    apps = {v.app_id for v in case.finding.violations if v.app_id}
-    if case.keys:
-        yield _until_detected(case, _only(own, apps, case.nodes(case.keys), case.keys))
+def starting_points(log_slice: Slice, wide: bool) -> Iterator[list[Timed]]:
+    own = list(_requests(log_slice, lambda: log_slice.records))
+    apps = {v.app_id for v in log_slice.finding.violations if v.app_id}
+    if log_slice.keys:
+        yield _until_detected(log_slice, _only(own, apps, log_slice.nodes(log_slice.keys), log_slice.keys))
     if apps:
-        yield _until_detected(case, _only(own, apps, case.nodes(), None))
+        yield _until_detected(log_slice, _only(own, apps, log_slice.nodes(), None))
     if not wide:
         return
     in_time = takewhile(
-        lambda timed: timed[0] <= case.end_ns + _RACE_SLACK_NS, _requests(case, case.with_hindsight)
+        lambda timed: timed[0] <= log_slice.end_ns + _RACE_SLACK_NS,
+        _requests(log_slice, log_slice.with_hindsight),
     )
     everything = list(in_time)
-    standing, waiting, story = _crowd(case, everything)
-    scripted = _scripted(case, [*standing, *waiting, *story])
-    nodes = case.nodes(case.keys or None)
-    yield _until_detected(case, (timed for timed in scripted if subjects(timed[1])[1] in (None, *nodes)))
-    yield _until_detected(case, scripted)
-    yield _until_detected(case, [*standing, *waiting, *story])
-    if not case.imported:
-        yield _until_detected(case, everything)
+    standing, waiting, later = _opening_state(log_slice, everything)
+    scripted = _scripted(log_slice, [*standing, *waiting, *later])
+    nodes = log_slice.nodes(log_slice.keys or None)
+    yield _until_detected(log_slice, (timed for timed in scripted if subjects(timed[1])[1] in (None, *nodes)))
+    yield _until_detected(log_slice, scripted)
+    yield _until_detected(log_slice, [*standing, *waiting, *later])
+    if not log_slice.imported:
+        yield _until_detected(log_slice, everything)
 
 
-def _until_detected(case: Slice, requests: Iterable[Timed]) -> list[Timed]:
+def _until_detected(log_slice: Slice, requests: Iterable[Timed]) -> list[Timed]:
     """With a last wait, so that the timers fire."""
     timed = list(requests)
-    return [*timed, (max(case.end_ns, timed[-1][0] if timed else 0), r.Wait())]
+    return [*timed, (max(log_slice.end_ns, timed[-1][0] if timed else 0), r.Wait())]
 
 
-def _requests(case: Slice, read: Callable[[], Iterable[Record]]) -> Iterator[Timed]:
+def _requests(log_slice: Slice, read: Callable[[], Iterable[Record]]) -> Iterator[Timed]:
     timed: Iterable[tuple[int, object]] = (
-        derive(read) if case.imported else ((record.at_ns, record.event) for record in read())
+        derive(read) if log_slice.imported else ((record.at_ns, record.event) for record in read())
     )
     for at_ns, event in timed:
         if isinstance(event, r.AnyRequest) and event.sender == "outside" and not isinstance(event, r.Wait):
@@ -73,16 +78,16 @@ def _only(requests: list[Timed], apps: set[str], nodes: set[str], keys: set[str]
             yield at_ns, request
 
 
-def _crowd(case: Slice, requests: list[Timed]) -> tuple[list[Timed], list[Timed], list[Timed]]:
-    """When the story began: the cluster with each pod on its node, the waiting asks, and what followed."""
-    start_ns, partitions = case.opening.at_ns, case.before.partitions
+def _opening_state(log_slice: Slice, requests: list[Timed]) -> tuple[list[Timed], list[Timed], list[Timed]]:
+    """Split at the finding's first event: the cluster and its placed pods, the waiting asks, the rest."""
+    start_ns, partitions = log_slice.opening.at_ns, log_slice.before.partitions
     setting: list[Timed] = []
     latest: dict[Hashable, Timed] = {}
     waiting: dict[Hashable, Timed] = {}
-    story: list[Timed] = []
+    later: list[Timed] = []
     for at_ns, outer in requests:
         if at_ns >= start_ns:
-            story.append((at_ns, outer))
+            later.append((at_ns, outer))
             continue
         for request in outer.during if isinstance(outer, r.Schedule) else (outer,):
             partition, (app, node, key) = partitions.get(request.partition), subjects(request)
@@ -102,17 +107,17 @@ def _crowd(case: Slice, requests: list[Timed]) -> tuple[list[Timed], list[Timed]
             elif node in partition.nodes and not key:
                 setting.append((at_ns, request))
     in_order = sorted(latest.values(), key=lambda timed: not isinstance(timed[1], r.AddApp))
-    return sorted([*setting, *in_order], key=itemgetter(0)), list(waiting.values()), story
+    return sorted([*setting, *in_order], key=itemgetter(0)), list(waiting.values()), later
 
 
-def _scripted(case: Slice, requests: list[Timed]) -> list[Timed]:
-    """Bystanders come and go where and when the log says, so taking one away does not move the rest."""
-    start_ns, app = case.opening.at_ns, None if case.keys else case.violation.app_id
+def _scripted(log_slice: Slice, requests: list[Timed]) -> list[Timed]:
+    """Pin unrelated pods to their recorded nodes and times, so that removing one moves no other."""
+    start_ns, app = log_slice.opening.at_ns, None if log_slice.keys else log_slice.violation.app_id
     cycles_ns = {at_ns for at_ns, request in requests if isinstance(request, r.Schedule)}
     asks = [(at_ns, request) for at_ns, request in requests if isinstance(request, r.Ask)]
-    free = case.keys | {ask.key for at_ns, ask in asks if at_ns in cycles_ns or ask.app == app}
+    free = log_slice.keys | {ask.key for at_ns, ask in asks if at_ns in cycles_ns or ask.app == app}
     moves = defaultdict[str, list[Record]](list)
-    for record in case.source.records(case.opening.step, case.last, sources=False):
+    for record in log_slice.source.records(log_slice.opening.step, log_slice.last, sources=False):
         if isinstance(event := record.event, d.Proposed):
             free.add(event.key)
         elif isinstance(event, d.Allocated | d.Released):
