@@ -6,13 +6,16 @@ import heapq
 from collections.abc import Iterator
 from sys import intern
 
+from msgspec.structs import replace
+
 from hindcast.core.fold import Touched
+from hindcast.core.model.asks import as_requested
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Foreign, Release
 from hindcast.core.model.heap import PrunedHeap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import FINISHED, App, Pod, State
-from hindcast.core.model.tags import APP_CREATED, FORCE_CREATE, NAMESPACE, POD_CREATED, POD_NAME
+from hindcast.core.model.tags import APP_CREATED, FORCE_CREATE
 from hindcast.core.scheduler.context import NEVER
 
 
@@ -104,29 +107,7 @@ def _resubmit(app: App) -> AddApp:
 
 
 def _resend(pod: Pod, now_ns: int) -> Ask:
-    spec, placed = pod.spec, pod.phase == "allocated"
-    created = None if spec.created_ns is None else str(spec.created_ns // SECOND_NS)
-    tags = {
-        name: value
-        for name, value in {POD_CREATED: created, NAMESPACE: spec.namespace, POD_NAME: spec.pod}.items()
-        if value
-    }
-    run_ns = now_ns - pod.placed_ns if placed else 0
-    return Ask(
-        pod.app.id,
-        pod.key,
-        spec.resources,
-        spec.priority,
-        spec.task_group,
-        spec.placeholder,
-        spec.required_node,
-        spec.node_selector,
-        pod.node if placed else None,
-        spec.can_preempt,
-        spec.preemptible,
-        spec.originator,
-        tags or None,
-        None if spec.duration_ns is None else (spec.duration_ns - run_ns) / SECOND_NS,
-        partition=pod.app.partition.name,
-        sender="manager",
-    )
+    spec, node = pod.spec, pod.node if pod.phase == "allocated" else None
+    if pod.phase == "allocated" and spec.duration_ns is not None:
+        spec = replace(spec, duration_ns=spec.duration_ns - (now_ns - pod.placed_ns))
+    return replace(as_requested(spec), node=node, partition=pod.app.partition.name, sender="manager")
