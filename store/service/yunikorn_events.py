@@ -8,6 +8,7 @@ import uuid
 from array import array
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,12 +21,14 @@ from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import State
 from hindcast.core.yunikorn.rest.apps import listed
 from hindcast.core.yunikorn.rest.events import Translator
+from hindcast.core.yunikorn.rest.fields import Json
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, Log
 from hindcast.store.service.event_lines import BATCH_EVENTS, LineBatch
 from hindcast.store.service.shared_reader import SharedReader
 
 KEPT_RECORDS = 20_000
+OLD_STEPS_APART = 1000
 _MINUTE_NS = 60 * SECOND_NS
 _MOST_MINUTES = 24 * 60
 
@@ -51,14 +54,17 @@ class YuniKornEvents(SharedReader):
     def forget(self) -> None:
         self._translator = Translator(History())
         self._recent = deque[bytes](maxlen=KEPT_RECORDS)
-        # The end of each step that gave records, and how many there were by then.
+        # The end of each step that gave records, and how many there were by then. Of the steps before
+        # position `_thinned`, only one in OLD_STEPS_APART is left.
         self._ends, self._totals = array("q", [0]), array("q", [0])
-        self._minutes: list[MinuteCounts] = []  # at the end of each minute that had an event
+        self._thinned = 0
+        # The columns of MinuteCounts, at the end of each minute that had an event: 24 bytes a minute.
+        self._minutes = array("q"), array("q"), array("q")
 
     def batch(self, start: int, count: int, at: At | None = None) -> RecordBatch:
         with self.reading() as log:
             idx = self._catch_up(log, at)
-            total = self._totals[bisect_right(self._ends, idx) - 1]
+            total = self._total_at(log, idx)
             # The same for every copy of the log, and across restarts, because the numbers are.
             first = [(record.at_ns, encode_event(record.event)) for record in log.records(1, 1)]
             instance = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(first)))
@@ -72,16 +78,15 @@ class YuniKornEvents(SharedReader):
         """One for each whole minute of the last day, oldest first."""
         with self.reading() as log:
             idx = self._catch_up(log, at)
-            if not (idx and self._minutes):
+            times_ns, applications, containers = self._minutes
+            if not (idx and times_ns):
                 return []
             last_ns = log.event(idx).at_ns // _MINUTE_NS * _MINUTE_NS
-            first_ns = max(self._minutes[0].at_ns, last_ns - (_MOST_MINUTES - 1) * _MINUTE_NS)
-            return [
-                self._minutes[bisect_right(self._minutes, at_ns, key=lambda s: s.at_ns) - 1]._replace(
-                    at_ns=at_ns
-                )
-                for at_ns in range(first_ns, last_ns + 1, _MINUTE_NS)
-            ]
+            first_ns = max(times_ns[0], last_ns - (_MOST_MINUTES - 1) * _MINUTE_NS)
+            rows = {
+                at_ns: bisect_right(times_ns, at_ns) - 1 for at_ns in range(first_ns, last_ns + 1, _MINUTE_NS)
+            }
+            return [MinuteCounts(at_ns, applications[row], containers[row]) for at_ns, row in rows.items()]
 
     def _catch_up(self, log: Log, at: At | None) -> int:
         idx, state = log.resolve(at), self._translator.history.state
@@ -89,12 +94,26 @@ class YuniKornEvents(SharedReader):
             if self.stopping:
                 raise LogError("the service is stopping.")
             if state.idx and step[0].at_ns // _MINUTE_NS > state.now_ns // _MINUTE_NS:
-                self._minutes.append(_count(state))
+                for column, value in zip(self._minutes, _count(state), strict=True):
+                    column.append(value)
             if records := self._translator.step(step):
                 self._recent.extend(map(msgspec.json.encode, records))
                 self._ends.append(state.idx)
                 self._totals.append(self._totals[-1] + len(records))
+                self._thin_old_steps()
         return idx
+
+    def _thin_old_steps(self) -> None:
+        if len(self._ends) - self._thinned > KEPT_RECORDS + OLD_STEPS_APART:
+            dropped = slice(self._thinned + 1, self._thinned + OLD_STEPS_APART)
+            del self._ends[dropped], self._totals[dropped]
+            self._thinned += 1
+
+    def _total_at(self, log: Log, idx: int) -> int:
+        before = bisect_right(self._ends, idx) - 1
+        if before >= self._thinned:
+            return self._totals[before]
+        return self._totals[before] + sum(1 for _ in _records_after(log, self._ends[before], idx))
 
     def _between(self, log: Log, start: int, stop: int) -> list[bytes]:
         if start >= stop:
@@ -102,10 +121,14 @@ class YuniKornEvents(SharedReader):
         if start >= (kept := self._totals[-1] - len(self._recent)):
             return list(islice(self._recent, start - kept, stop - kept))
         before = bisect_right(self._totals, start) - 1
-        translator, skipped = Translator(log.history_at(self._ends[before])), self._totals[before]
-        steps = log.steps(self._ends[before] + 1, sources=False)
-        records = (record for step in steps for record in translator.step(step))
+        records, skipped = _records_after(log, self._ends[before], log.last_idx), self._totals[before]
         return list(map(msgspec.json.encode, islice(records, start - skipped, stop - skipped)))
+
+
+def _records_after(log: Log, idx: int, last: int) -> Iterator[Json]:
+    translator = Translator(log.history_at(idx))
+    for step in log.steps(idx + 1, last, sources=False):
+        yield from translator.step(step)
 
 
 def _count(state: State) -> MinuteCounts:
