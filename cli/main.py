@@ -6,6 +6,7 @@ import io
 import os
 import pkgutil
 import re
+import sqlite3
 import sys
 import traceback
 from importlib import import_module
@@ -132,6 +133,9 @@ def main(
 
     Exit status: 0 done, 1 a finding, 2 bad usage or input, 3 a damaged, locked or unreachable log.
     """
+    # These settings are the whole process's, so the command makes them and the Python API does not.
     # A fold makes millions of short-lived objects and few cycles; the default collects far too often.
     gc.set_threshold(1_500_000, 2, 2)
     atexit.register(gc.freeze)  # nor is a large state worth collecting on the way out
+    # Binds a null as the driver would anyway, without its slow search for an adapter.
+    sqlite3.register_adapter(type(None), dict[None, None]().get)

@@ -1,17 +1,16 @@
 """Users' read-only SQL, on the state after any event."""
 
 import re
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 from msgspec import Struct
 
 from hindcast.core.errors import InputError
 from hindcast.core.text.suggest import did_you_mean
 from hindcast.store.log.database import Database
+from hindcast.store.log.positions import At
 from hindcast.store.log.views import views
-
-if TYPE_CHECKING:
-    from hindcast.store.log.reader import At, Log
 
 # SQLite's words, then Postgres's.
 _NO_TABLE = re.compile(r'no such table: (\w+)|relation "(\w+)" does not exist')
@@ -40,17 +39,18 @@ class QueryResult(Struct, frozen=True):
 class QuerySession:
     """A connection of its own, so that its temporary views shadow nothing for the log's other readers."""
 
-    def __init__(self, log: "Log", database: Database) -> None:
-        self._log, self._database = log, database
+    def __init__(self, database: Database, resolve: Callable[[At], int]) -> None:
+        """`resolve` gives the end of the step that holds a position."""
+        self._database, self._resolve = database, resolve
 
-    def run(self, sql: str, at: "At | None" = None, limit: int | None = None) -> QueryResult:
+    def run(self, sql: str, at: At | None = None, limit: int | None = None) -> QueryResult:
         """At most `limit` rows of a query, as if the log ended with the step that holds `at`."""
-        bad_query = f"{self._log.name}: bad query"
+        bad_query = f"{self._database.name}: bad query"
         if not sql.strip("; \t\r\n"):
             raise InputError(f"{bad_query}: it is empty.")
         if "\0" in sql or sql.encode(errors="replace").decode() != sql:
             raise InputError(f"{bad_query}: it holds a NUL, or bytes that are not UTF-8.")
-        shadows = {} if at is None else views(self._database.dialect, self._log.resolve(at))
+        shadows = {} if at is None else views(self._database.dialect, self._resolve(at))
         # No view is built on another, so only those that the query may name are needed.
         shadows = {name: definition for name, definition in shadows.items() if name in sql.lower()}
         try:

@@ -17,7 +17,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Event, Record, decode_event
-from hindcast.core.text.times import iso_time_ns, time_ns
+from hindcast.core.text.times import iso_time_ns
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import snapshots
 from hindcast.store.log.chain import COLUMNS, checked_steps
@@ -26,10 +26,10 @@ from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.format import PROJECTIONS_VERSION, REVISIONS, needs_upgrade, read_head, require_log
 from hindcast.store.log.location import Location
+from hindcast.store.log.positions import At, index_or_time, latest_ns
 from hindcast.store.log.queries import QuerySession
 
-At = int | str | datetime
-"""An index, or a time: the last event at or before it."""
+__all__ = ["At", "EventRow", "Log", "open_log"]
 
 _SHORT_UUID = re.compile("[0-9a-f]{8}")  # as our own listings cut one
 _POD_TABLES = ("ask_spans", "allocation_spans")
@@ -37,7 +37,6 @@ _PAGE_EVENTS = 2000
 _BODY = "cast(body as text)"  # as it was hashed, whatever the column's type
 _UNREADABLE = (msgspec.DecodeError, RecursionError, TypeError, UnicodeDecodeError)
 _ALL_COLUMNS = ", ".join(_BODY if column == "body" else column for column in COLUMNS)
-_FRACTION = re.compile(r"[.,]\d{6}(\d{1,3})")
 
 
 class EventRow(Struct, frozen=True):
@@ -111,27 +110,13 @@ class Log:
 
     def index_of(self, at: At) -> int:
         """The index that `at` names. 0 is before the first event."""
-        if isinstance(at, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", at):
-            at = int(at)
+        at = index_or_time(at)
         if isinstance(at, str | datetime):
             sql = "select idx from event_log where idx <= ? and at_ns <= ? order by idx desc limit 1"
-            return self.database.scalar(sql, self.last_idx, self._latest_ns(at)) or 0
+            return self.database.scalar(sql, self.last_idx, latest_ns(at, self.name)) or 0
         if not 0 <= at <= self.last_idx:
             raise InputError(f"{self.name}: index {at} is out of range: the last event is {self.last_idx}.")
         return operator.index(at)
-
-    def _latest_ns(self, at: str | datetime) -> int:
-        # Times are printed to the microsecond, and an event's printed time must find that event.
-        nanoseconds = 999
-        if isinstance(at, str):
-            if finer := _FRACTION.search(at):
-                nanoseconds = int(finer[1].ljust(3, "0"))
-            try:
-                at = datetime.fromisoformat(at.strip().upper())
-            except ValueError:
-                expected = "an event's index nor an ISO 8601 time such as 2026-03-01T09:30:00Z"
-                raise InputError(f"{self.name}: {at!r} is neither {expected}.") from None
-        return min(max(time_ns(at) + nanoseconds, -(2**63)), 2**63 - 1)
 
     def resolve(self, at: At | None) -> int:
         """The end of the step that holds `at`."""
@@ -348,7 +333,7 @@ class Log:
 
     def queries(self) -> QuerySession:
         self._require_projections()
-        return QuerySession(self, connect(self.location))
+        return QuerySession(connect(self.location), self.resolve)
 
     def _require_projections(self) -> None:
         if self.head.projections_version != PROJECTIONS_VERSION:

@@ -1,6 +1,5 @@
 """Naming a file's format, and how it was saved, from its head."""
 
-import csv
 import io
 import re
 from collections import Counter
@@ -16,13 +15,12 @@ from msgspec import Struct
 from hindcast.core.errors import InputError
 from hindcast.core.importers.saved.documents import BrokenDocument, scalars, walk
 from hindcast.core.importers.yarn import layouts as yarn_lines
-from hindcast.core.text.input_limits import MAX_RECORD_CHARS, MIB, check_nesting
+from hindcast.core.text.csv_rows import CsvError, csv_reader
+from hindcast.core.text.input_limits import MIB, check_nesting
 
 HEAD_CHARS = MIB
 CSV_HEAD_CHARS = HEAD_CHARS // 4
 SAMPLE_RECORDS = 200
-
-csv.field_size_limit(MAX_RECORD_CHARS)
 
 
 class Format(StrEnum):
@@ -201,8 +199,8 @@ def _as_csv(head: str, name: str, field: str | None) -> Layout | None:
     head = head[:CSV_HEAD_CHARS]
     for delimiter in ",;\t|":
         rows: list[list[str]] = []
-        with suppress(csv.Error):
-            rows.extend(islice(csv.reader(io.StringIO(head), delimiter=delimiter), SAMPLE_RECORDS))
+        with suppress(CsvError):
+            rows.extend(islice(csv_reader(io.StringIO(head), delimiter=delimiter), SAMPLE_RECORDS))
         holding = [n for n, row in enumerate(rows) if any(map(_log_format, row))]
         if not holding:
             continue

@@ -3,7 +3,6 @@
 Lines travel in blocks, so that a plain log costs nothing for each line here.
 """
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -14,6 +13,7 @@ import msgspec
 from hindcast.core.errors import InputError
 from hindcast.core.importers.saved.detect import COLOUR, LINE_START, Container, Format, Layout
 from hindcast.core.importers.saved.documents import BrokenDocument, scalars, walk
+from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.input_limits import MAX_RECORD_CHARS, check_nesting, split_lines, too_long
 
 BLOCK_LINES = 500
@@ -149,14 +149,14 @@ def _joined(begun: str, piece: str, name: str, number: int) -> str:
 
 
 def _column(lines: Iterable[Numbered], layout: Layout, name: str) -> Iterator[Numbered]:
-    rows = csv.reader((line + "\n" for _, line in lines), delimiter=layout.delimiter)
+    rows = csv_reader((line + "\n" for _, line in lines), delimiter=layout.delimiter)
     number = 1
     try:
         for row in rows:
             if len(row) > layout.column:
                 yield number, row[layout.column]
             number = rows.line_num + 1
-    except csv.Error as error:
+    except CsvError as error:
         raise InputError(f"{name}:{number}: the CSV is broken: {error}.") from error
 
 

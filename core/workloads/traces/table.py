@@ -1,6 +1,5 @@
 """A CSV file as a spreadsheet may have saved it: any separator, titles above, blank rows between."""
 
-import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from hindcast.core.errors import InputError
+from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.suggest import did_you_mean, quoted
 
 _SEPARATORS = ",;\t|"
@@ -64,7 +64,7 @@ class Table(Struct, frozen=True):
 
     def rows(self, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
         self._check_header(required, optional)
-        reader = csv.reader(
+        reader = csv_reader(
             io.StringIO(self.text, newline=""), delimiter=self.separator, skipinitialspace=True
         )
         width = max(position for position, name in enumerate(self.columns, 1) if name)
@@ -78,7 +78,7 @@ class Table(Struct, frozen=True):
                 if any(cells[len(self.columns) :]) or set(self.columns[len(cells) :]).intersection(required):
                     raise InputError(f"{where}: the row has {len(cells)} cells, but the header has {width}")
                 yield Row(where, dict(zip(self.columns, cells, strict=False)), decimal_marks)
-        except csv.Error as error:
+        except CsvError as error:
             raise InputError(f"{self.source}:{reader.line_num}: not valid CSV: {error}") from None
 
     def _is_data(self, cells: list[str]) -> bool:
@@ -104,7 +104,7 @@ def find_table(text: str, source: str, known: Sequence[str]) -> Table | None:
     """The table whose header is the first line to hold two of the known column names."""
     for number, line in enumerate(islice(io.StringIO(text[: 1 << 16], newline=""), _ROWS_ABOVE_HEADER), 1):
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv_reader([line], delimiter=separator, skipinitialspace=True), [])
             columns = [_column_name(cell) for cell in cells]
             if len(set(columns).intersection(known)) >= 2:
                 return Table(source, text, separator, number, columns)

@@ -1,12 +1,12 @@
 """A log in one SQLite file.
 
-While a writer lives the file is in WAL mode, so that readers never block it. The writer leaves it in
+While a writer has it open, the file is in WAL mode, so that readers never block it. The writer leaves it in
 rollback mode: one self-contained file, which can be read on a read-only disk.
 """
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import iadd
@@ -32,10 +32,12 @@ _FAULTS_OF_THE_FILE = {
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_BUSY,
 }
-
-# Declared types survive views and aliases, so results come back as they do from Postgres.
-sqlite3.register_converter("JSON", msgspec.json.decode)
-sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
+# By a column's declared type, so that results come back as they do from Postgres. The driver's own
+# converters are not used, because they are shared with every other connection of the process.
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "JSON": lambda stored: msgspec.json.decode(stored) if isinstance(stored, str | bytes) else stored,
+    "BOOLEAN": bool,
+}
 
 
 class _SqliteDialect(Dialect):
@@ -46,11 +48,6 @@ class _SqliteDialect(Dialect):
 
     def json(self, text: str) -> str:
         return text
-
-
-# The same values that the driver would bind anyway, without its slow search for an adapter.
-sqlite3.register_adapter(bool, int)
-sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Sqlite(Database):
@@ -82,7 +79,6 @@ class Sqlite(Database):
                     timeout=_BUSY_TIMEOUT_S,
                     isolation_level=None,
                     check_same_thread=False,
-                    detect_types=sqlite3.PARSE_DECLTYPES,
                 )
         except LogError:
             self._release_lock()
@@ -175,6 +171,25 @@ class Sqlite(Database):
 
     def query(self, sql: str, views: Mapping[str, str], limit: int | None) -> tuple[list[str], list[Any]]:
         self._shadow(views)
+        columns, rows = self._read_only(sql, limit)
+        converters = [_CONVERTERS.get(declared) for declared in self._declared_types(sql)] if rows else []
+        if any(converters):
+            with self._translating():
+                rows = [tuple(map(_convert, converters, row)) for row in rows]
+        return columns, rows
+
+    def _declared_types(self, sql: str) -> list[str]:
+        """Of a query's columns. They survive views and aliases, but the driver shows them only for a view."""
+        try:
+            self._connection.execute(f"create temp view answer_types as {sql}")
+        except sqlite3.OperationalError:
+            return []  # `explain` and `pragma` cannot be views, and declare no types
+        try:
+            return [declared for _, _, declared, *_ in self.rows("pragma temp.table_info(answer_types)")]
+        finally:
+            self.execute("drop view temp.answer_types")
+
+    def _read_only(self, sql: str, limit: int | None) -> tuple[list[str], list[Any]]:
         # `mode=ro` protects this file only: ATTACH and VACUUM INTO could still write others.
         self._connection.set_authorizer(_allow_reading)
         # Returning to Python now and then lets Ctrl-C stop a long query.
@@ -250,6 +265,10 @@ class Sqlite(Database):
         for suffix in ("", "-wal", "-shm"):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         self._release_lock()
+
+
+def _convert(converter: Callable[[Any], Any] | None, stored: object) -> object:
+    return stored if converter is None or stored is None else converter(stored)
 
 
 def _code(error: Exception) -> int | None:

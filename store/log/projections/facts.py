@@ -1,6 +1,7 @@
 """Nodes, queues, applications and pods as rows, written from the objects that a step touched.
 
-When a name is reused within a step, the object that ended is listed before the new one.
+When a name is reused within a step, the object that ended is listed before the new one. Flags are
+written as 0 and 1: SQLite's driver would pass a `bool` to whatever adapter the host program has set.
 """
 
 from hindcast.core.fold import Touched
@@ -95,7 +96,7 @@ class Facts:
                     app.queue,
                     shape_id,
                     spec.priority,
-                    spec.placeholder,
+                    int(spec.placeholder),
                     spec.namespace,
                     spec.pod,
                     asked_ns,
@@ -115,7 +116,7 @@ class Facts:
                     pod.node,
                     app.queue,
                     shape_id,
-                    spec.placeholder,
+                    int(spec.placeholder),
                     pod.releasing,
                     spec.namespace,
                     spec.pod,
@@ -138,7 +139,14 @@ class Facts:
         self._apps.set(
             step,
             key,
-            [app.queue, app.user or None, app.group or None, app.state, app.holds_slot, app.counted],
+            [
+                app.queue,
+                app.user or None,
+                app.group or None,
+                app.state,
+                int(app.holds_slot),
+                int(app.counted),
+            ],
         )
 
     def _charge(self, step: int, charge: Charge) -> None:
@@ -146,7 +154,9 @@ class Facts:
         if charge.gone:
             self._charges.end(step, key)
         else:
-            self._charges.set(step, key, [charge.spec.node, self._shapes[charge.size], charge.spec.foreign])
+            self._charges.set(
+                step, key, [charge.spec.node, self._shapes[charge.size], int(charge.spec.foreign)]
+            )
 
     def _queue(self, step: int, queue: Queue) -> None:
         key, spec, named = (queue.partition.name, queue.path), queue.spec, self._shapes.named
@@ -167,7 +177,7 @@ class Facts:
         if node.gone:
             self._nodes.end(step, key)
         else:
-            self._nodes.set(step, key, [node.schedulable, self._shapes.named(node.capacity)])
+            self._nodes.set(step, key, [int(node.schedulable), self._shapes.named(node.capacity)])
         # Root's maximum is the sum of the nodes.
         if (root := node.partition.queues.get("root")) is not None and not root.gone:
             self._queue(step, root)

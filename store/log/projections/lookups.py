@@ -17,10 +17,10 @@ class Shapes(dict[Amount, int]):
     def __init__(self, database: Database, units: Units) -> None:
         self._database, self._units = database, units
         latest = database.rows(
-            "select shape_id, resources from shapes order by 1 desc limit ?", _MOST_REMEMBERED
+            "select shape_id, cast(resources as text) from shapes order by 1 desc limit ?", _MOST_REMEMBERED
         )
         self._ids: dict[tuple[tuple[str, int], ...], int] = {
-            tuple(sorted(quantities.items())): shape_id for shape_id, quantities in latest
+            tuple(sorted(_decode(database, text).items())): shape_id for shape_id, text in latest
         }
         self._last_id: int = latest[0][0] if latest else 0
         self._new: list[tuple[int, Quantities]] = []
@@ -55,6 +55,15 @@ class Shapes(dict[Amount, int]):
         if len(self._ids) > _MOST_REMEMBERED:
             self._ids.clear()
             self.clear()
+
+
+def _decode(database: Database, text: str) -> Quantities:
+    try:
+        return msgspec.json.decode(text, type=Quantities)
+    except msgspec.DecodeError as error:
+        raise database.damaged(
+            f"a set of quantities cannot be read ({error}); run `hindcast rebuild`"
+        ) from None
 
 
 class Ancestors:

@@ -6,8 +6,8 @@ present, so each view is built on the tables alone and never on another view.
 """
 
 from hindcast.store.log.database.base import Dialect
+from hindcast.store.log.views.as_of import AsOf
 from hindcast.store.log.views.books import books, drift, queue_usage_history
-from hindcast.store.log.views.moment import Moment
 
 
 def _shape(column: str, name: str = "resources") -> str:
@@ -35,66 +35,66 @@ _FACTS = {
 
 def views(dialect: Dialect, at: int | None = None) -> dict[str, str]:
     """Each view's definition, for the state after event `at`."""
-    moment = Moment(dialect, at)
-    defined = {"events": _events(moment)}
+    as_of = AsOf(dialect, at)
+    defined = {"events": _events(as_of)}
     for name, (columns, rows) in _FACTS.items():
-        defined[name] = f"select {columns}, partition_name from {rows} s where {moment.holds}"
-        defined[f"{name}_history"] = _history(moment, columns, rows)
+        defined[name] = f"select {columns}, partition_name from {rows} s where {as_of.holds}"
+        defined[f"{name}_history"] = _history(as_of, columns, rows)
     drift_columns = f"scope, name, nullif(queue, '') as queue, book, {_shape('shape_id', 'excess')}"
     return defined | {
-        "books": books(moment),
-        "drift": drift(moment),
-        "drift_history": _history(moment, drift_columns, "drift_spans"),
-        "queue_usage_history": queue_usage_history(moment),
-        "waits": _waits(moment),
-        "restarts": _restarts(moment),
-        "violations": _violations(moment),
+        "books": books(as_of),
+        "drift": drift(as_of),
+        "drift_history": _history(as_of, drift_columns, "drift_spans"),
+        "queue_usage_history": queue_usage_history(as_of),
+        "waits": _waits(as_of),
+        "restarts": _restarts(as_of),
+        "violations": _violations(as_of),
     }
 
 
-def _events(moment: Moment) -> str:
+def _events(as_of: AsOf) -> str:
     return f"""
-        select idx, step, at_ns, {moment.dialect.time("at_ns")} as time, kind, type,
+        select idx, step, at_ns, {as_of.dialect.time("at_ns")} as time, kind, type,
             nullif(app_id, '') as app_id, nullif(node_id, '') as node_id, nullif(alloc_key, '') as alloc_key,
-            {moment.dialect.json("body")} as body, nullif(origin, '') as origin, nullif(source, '') as source
-        from event_log {"" if moment.at is None else f"where {moment.reached('idx')}"}
+            {as_of.dialect.json("body")} as body, nullif(origin, '') as origin, nullif(source, '') as source
+        from event_log {"" if as_of.at is None else f"where {as_of.reached('idx')}"}
     """
 
 
-def _history(moment: Moment, columns: str, rows: str) -> str:
-    to_idx = moment.once("to_idx", "to_idx")
+def _history(as_of: AsOf, columns: str, rows: str) -> str:
+    to_idx = as_of.once("to_idx", "to_idx")
     return f"""
         select {columns}, partition_name, from_idx, {to_idx} as to_idx,
-            {moment.time_of("from_idx")} as from_time, {moment.time_of(to_idx)} as to_time
-        from {rows} s where {moment.reached("from_idx")}
+            {as_of.time_of("from_idx")} as from_time, {as_of.time_of(to_idx)} as to_time
+        from {rows} s where {as_of.reached("from_idx")}
     """
 
 
-def _waits(moment: Moment) -> str:
+def _waits(as_of: AsOf) -> str:
     # A span that ended with no outcome was only changed, and the next one carries on its wait.
-    to_idx = moment.once("to_idx", "to_idx")
-    until_ns = f"(select at_ns from event_log where idx = coalesce({to_idx}, {moment.idx}))"
+    to_idx = as_of.once("to_idx", "to_idx")
+    until_ns = f"(select at_ns from event_log where idx = coalesce({to_idx}, {as_of.idx}))"
     return f"""
-        select alloc_key, app_id, queue, {moment.dialect.time("asked_ns")} as asked_time,
-            {moment.time_of(to_idx)} as ended_time,
-            coalesce({moment.once("to_idx", "outcome")}, 'waiting') as outcome,
+        select alloc_key, app_id, queue, {as_of.dialect.time("asked_ns")} as asked_time,
+            {as_of.time_of(to_idx)} as ended_time,
+            coalesce({as_of.once("to_idx", "outcome")}, 'waiting') as outcome,
             cast({until_ns} - asked_ns as double precision) / 1000000000 as seconds,
             namespace, pod, partition_name
         from ask_spans
-        where {moment.reached("from_idx")} and (outcome is not null or {to_idx} is null)
+        where {as_of.reached("from_idx")} and (outcome is not null or {to_idx} is null)
     """
 
 
-def _restarts(moment: Moment) -> str:
-    return f"select idx, {moment.time_of('r.idx')} as time, version from restart_log r where {moment.reached('idx')}"
+def _restarts(as_of: AsOf) -> str:
+    return f"select idx, {as_of.time_of('r.idx')} as time, version from restart_log r where {as_of.reached('idx')}"
 
 
-def _violations(moment: Moment) -> str:
+def _violations(as_of: AsOf) -> str:
     return f"""
         select id, invariant, rule, certainty, idx, detected_idx,
-            {moment.once("healed_idx", "healed_idx")} as healed_idx,
-            {moment.once("healed_idx", "healed_by")} as healed_by,
+            {as_of.once("healed_idx", "healed_idx")} as healed_idx,
+            {as_of.once("healed_idx", "healed_by")} as healed_by,
             message, (select nullif(origin, '') from event_log e where e.idx = v.idx) as origin,
             app_id, node_id, alloc_key, queue, user_name, book, excess, partition_name
-        from violation_log v where {moment.reached("detected_idx")}
+        from violation_log v where {as_of.reached("detected_idx")}
     """

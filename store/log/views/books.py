@@ -1,51 +1,51 @@
 """Totals, recounted in SQL from the facts.
 
-Live pods are expanded into quantities once and summed per application, then per queue and owner, and
+Pods are expanded into quantities once and summed per application, then per queue and owner, and
 only those few rows are repeated for each level of the tree.
 """
 
-from hindcast.store.log.views.moment import Moment
+from hindcast.store.log.views.as_of import AsOf
 
 _BOOK = "partition_name, scope, name, queue, book"
 
 
-def books(moment: Moment) -> str:
+def books(as_of: AsOf) -> str:
     return f"""
-        with {_totals(moment, moment.holds)}
+        with {_totals(as_of, as_of.holds)}
         select scope, name, nullif(queue, '') as queue, book, resource,
-            case when {_is_known(moment)} then recounted + excess end as recorded, recounted, partition_name
+            case when {_is_known(as_of)} then recounted + excess end as recorded, recounted, partition_name
         from totals where recounted <> 0 or excess <> 0
     """
 
 
-def drift(moment: Moment) -> str:
+def drift(as_of: AsOf) -> str:
     """While no book differs, no fact is read."""
-    wanted = f"exists (select 1 from drift_spans where {moment.holds}) and {moment.holds}"
+    wanted = f"exists (select 1 from drift_spans where {as_of.holds}) and {as_of.holds}"
     return f"""
-        with {_totals(moment, wanted, only=f"({_BOOK}) in (select {_BOOK} from drift_spans where {moment.holds})")}
+        with {_totals(as_of, wanted, only=f"({_BOOK}) in (select {_BOOK} from drift_spans where {as_of.holds})")}
         select scope, name, nullif(queue, '') as queue, book, resource,
             recounted + excess as recorded, recounted, partition_name
-        from totals where excess <> 0 and {_is_known(moment)}
+        from totals where excess <> 0 and {_is_known(as_of)}
     """
 
 
-def _is_known(moment: Moment) -> str:
+def _is_known(as_of: AsOf) -> str:
     return f"""(
-        (scope, book) not in (select scope, book from uncovered_spans where {moment.holds})
-        or ({_BOOK}) in (select {_BOOK} from observed_spans where {moment.holds})
+        (scope, book) not in (select scope, book from uncovered_spans where {as_of.holds})
+        or ({_BOOK}) in (select {_BOOK} from observed_spans where {as_of.holds})
     )"""
 
 
-def _totals(moment: Moment, live: str, only: str = "true") -> str:
-    """Common table expressions that end in `totals`, from the facts that satisfy `live`."""
+def _totals(as_of: AsOf, wanted: str, only: str = "true") -> str:
+    """Common table expressions that end in `totals`, from the facts that satisfy `wanted`."""
     return f"""
         held as materialized (
             select partition_name, app_id, node_id, shape_id, placeholder, releasing
-            from allocation_spans where {live}
+            from allocation_spans where {wanted}
         ),
         members as materialized (
             select partition_name, app_id, queue, user_name, group_name, state, holds_slot, counted
-            from app_spans where {live}
+            from app_spans where {wanted}
         ),
         by_app as materialized (
             select partition_name, app_id, book, resource, sum(pods * amount) as amount
@@ -59,7 +59,7 @@ def _totals(moment: Moment, live: str, only: str = "true") -> str:
                     select partition_name, app_id, shape_id, 'preempting'
                     from held where releasing = 'PREEMPTED_BY_SCHEDULER'
                     union all
-                    select partition_name, app_id, shape_id, 'pending' from ask_spans where {live}
+                    select partition_name, app_id, shape_id, 'pending' from ask_spans where {wanted}
                 ) pods group by 1, 2, 3, 4
             ) sizes join shape_amounts using (shape_id)
             group by 1, 2, 3, 4
@@ -84,10 +84,10 @@ def _totals(moment: Moment, live: str, only: str = "true") -> str:
         ),
         on_nodes as (
             select partition_name, node_id, shape_id, 'allocated' as book from held
-            where (partition_name, node_id) in (select partition_name, node_id from node_spans where {live})
+            where (partition_name, node_id) in (select partition_name, node_id from node_spans where {wanted})
             union all
             select partition_name, node_id, shape_id, case when is_foreign then 'occupied' else 'allocated' end
-            from charge_spans where {live}
+            from charge_spans where {wanted}
         ),
         entries ({_BOOK}, resource, amount, excess) as (
             select partition_name, 'node', node_id, '', book, resource, amount, 0
@@ -102,10 +102,10 @@ def _totals(moment: Moment, live: str, only: str = "true") -> str:
             union all {_owners("group")}
             union all {_count("allocations", "held")}
             union all {_count("placeholders", "held where placeholder")}
-            union all {_count("reservations", f"reservation_spans where {live}")}
+            union all {_count("reservations", f"reservation_spans where {wanted}")}
             union all
             select {_BOOK}, resource, 0, amount
-            from drift_spans join shape_amounts using (shape_id) where {moment.holds}
+            from drift_spans join shape_amounts using (shape_id) where {as_of.holds}
         ),
         totals as (
             select {_BOOK}, resource,
@@ -128,11 +128,11 @@ def _count(book: str, rows: str) -> str:
             from {rows} group by partition_name"""
 
 
-def queue_usage_history(moment: Moment) -> str:
+def queue_usage_history(as_of: AsOf) -> str:
     """What each queue's allocations hold, placeholders included, after every step that changed it."""
     running_sum = "sum(change) over (partition by partition_name, queue, resource order by idx)"
     return f"""
-        select queue, resource, idx, {moment.time_of("usage.idx")} as time, amount, partition_name
+        select queue, resource, idx, {as_of.time_of("usage.idx")} as time, amount, partition_name
         from (
             select partition_name, queue, resource, idx, cast({running_sum} as bigint) as amount
             from (
@@ -142,7 +142,7 @@ def queue_usage_history(moment: Moment) -> str:
                         case column1 when 1 then from_idx else to_idx end as idx
                     from allocation_spans cross join (values (1), (-1)) signs
                 ) moves join queue_ancestors using (queue) join shape_amounts using (shape_id)
-                where {moment.reached("idx")}
+                where {as_of.reached("idx")}
                 group by partition_name, ancestor, resource, idx
             ) changes where change <> 0
         ) usage

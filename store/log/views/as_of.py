@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hindcast.store.log.database.base import Dialect
 
 
-class Moment(NamedTuple):
+class AsOf(NamedTuple):
     dialect: Dialect
     at: int | None  # the end of a step, or None for wherever the log ends when the query runs
 
