@@ -71,17 +71,25 @@ class Ancestors:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._known = {
-            queue for (queue,) in database.rows("select queue from queue_ancestors where queue = ancestor")
-        }
-        self._new: list[tuple[str, str]] = []
+        self._known: set[str] = set()  # some of those that are in the table
+        self._noted: dict[str, None] = {}
 
     def note(self, queue: str) -> None:
-        if queue not in self._known and (stored := storable(queue)) not in self._known:
-            self._known.add(stored)
-            self._new += [(stored, level) for level in levels(stored)]
+        if queue not in self._known:
+            self._noted[queue] = None
 
     def write(self) -> None:
-        if self._new:
-            self._database.insert("queue_ancestors", ("queue", "ancestor"), self._new)
-            self._new = []
+        if not self._noted:
+            return
+        rows = [
+            (queue, level)
+            for queue in dict.fromkeys(map(storable, self._noted))
+            if not self._database.scalar("select count(*) from queue_ancestors where queue = ?", queue)
+            for level in levels(queue)
+        ]
+        if rows:
+            self._database.insert("queue_ancestors", ("queue", "ancestor"), rows)
+        self._known.update(self._noted)
+        self._noted = {}
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
