@@ -241,7 +241,7 @@ def test_command_reads_standard_input_and_sums_up(log):
 # Commits often, and stalls near the end so that the kill cannot come too late.
 STALLING_IMPORT = """
 import sys, time
-from hindcast.store import writer
+from hindcast.store.log import writer
 writer.BATCH_EVENTS = 500
 from hindcast import import_files
 
