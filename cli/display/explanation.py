@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from hindcast.cli.output import heading, print_columns, say
-from hindcast.core.explain.answers import Chapter, Explanation, Reason, Spell, Wait
+from hindcast.core.explain.answers import Chapter, Explanation, Reason, Spell, WaitingAsk
 from hindcast.core.forensics.findings import findings
 from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.invariants.violations import Violation
@@ -84,7 +84,7 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
             say(f"  {command}")
 
 
-def _show_wait(wait: Wait, alone: bool) -> None:
+def _show_wait(wait: WaitingAsk, alone: bool) -> None:
     if alone:
         heading("Why it waits")
     else:

@@ -44,7 +44,7 @@ class Reason(Struct, omit_defaults=True):
 
 
 class Spell(Struct):
-    """A stretch of a wait with one obstacle."""
+    """A stretch of a wait with one blocker."""
 
     waited_for: str
     from_idx: int
@@ -62,7 +62,7 @@ class Remark(Struct, frozen=True):
     text: str
 
 
-class Wait(Struct, kw_only=True):
+class WaitingAsk(Struct, kw_only=True):
     """An ask that waits. It stands for `asks` that are held alike, and is the oldest of them."""
 
     key: str
@@ -105,7 +105,7 @@ class Explanation(Struct, kw_only=True):
     status: str
     summary: str
     facts: dict[str, str] = {}
-    waits: list[Wait] = []
+    waits: list[WaitingAsk] = []
     other_asks: int = 0  # those that wait too, and are not among `waits`
     waited: list[Spell] = []  # for a pod that waits no more
     violations: list[Violation] = []

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hindcast.core.explain.answers import Reason
-from hindcast.core.explain.holds import headroom_cap, is_cluster_cap
+from hindcast.core.explain.blocked import headroom_cap
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.phrases import out_of, part, shortfall, some, spelled, unconfirmed
-from hindcast.core.explain.scene import Scene
 from hindcast.core.forensics.findings import findings
 from hindcast.core.model.books import Book
 from hindcast.core.model.resources import COUNT
@@ -15,27 +15,27 @@ from hindcast.core.rules.limits import Cap, recorded, recounted
 from hindcast.core.text.wording import quantities, quantity
 
 
-def count_reasons(scene: Scene, app: App) -> Iterator[Reason]:
+def count_reasons(context: ExplainContext, app: App) -> Iterator[Reason]:
     """If a leak fills the first limit, a second may be really full."""
     if first := limits.app_count_blocker(app, recorded):
-        yield _count_reason(scene, first, app)
+        yield _count_reason(context, first, app)
         if (real := limits.app_count_blocker(app, recounted)) not in (None, first):
             assert real is not None
-            yield _count_reason(scene, real, app)
+            yield _count_reason(context, real, app)
 
 
-def resource_reasons(scene: Scene, pod: Pod) -> Iterator[Reason]:
+def resource_reasons(context: ExplainContext, pod: Pod) -> Iterator[Reason]:
     """Every maximum that it would exceed, since raising one is no use while another holds."""
     if first := headroom_cap(pod):
         caps = limits.caps_on(pod.app)
         for cap in dict.fromkeys((first, *caps.owners, *caps.queues)):
             if limits.is_reached(cap, pod.app.partition, pod.size, recorded):
-                yield _resource_reason(scene, cap, pod)
+                yield _resource_reason(context, cap, pod)
 
 
-def blame_leak(scene: Scene, reason: Reason, books: list[Book], recount: str) -> None:
+def blame_leak(context: ExplainContext, reason: Reason, books: list[Book], recount: str) -> None:
     """For a reason that a recount would lift. On an import, that may be only an update under way."""
-    reason.violations = [finding.violation for finding in findings(scene.violations_in(books))]
+    reason.violations = [finding.violation for finding in findings(context.violations_in(books))]
     reason.leak = bool(reason.violations)
     if not reason.leak:
         verdict = "The books are being updated, or have just leaked"
@@ -43,11 +43,11 @@ def blame_leak(scene: Scene, reason: Reason, books: list[Book], recount: str) ->
         verdict = "A leak is the reason"
     else:
         verdict = "A suspected leak is the reason"
-    foreseen = None if reason.leak else scene.hindsight(books)
+    foreseen = None if reason.leak else context.hindsight(books)
     reason.details[:0] = [f"{verdict}: {recount}.", *filter(None, [foreseen])]
 
 
-def _count_reason(scene: Scene, cap: Cap, app: App) -> Reason:
+def _count_reason(context: ExplainContext, cap: Cap, app: App) -> Reason:
     partition, details = app.partition, []
     if cap.slots is None:
         books, used = [cap.book], cap.book.recorded
@@ -86,18 +86,18 @@ def _count_reason(scene: Scene, cap: Cap, app: App) -> Reason:
         used={COUNT: used},
     )
     if not limits.is_reached(cap, partition, 0, recounted):
-        blame_leak(scene, reason, books, f"a recount finds {recount}, which leaves a slot")
+        blame_leak(context, reason, books, f"a recount finds {recount}, which leaves a slot")
     return reason
 
 
-def _resource_reason(scene: Scene, cap: Cap, pod: Pod) -> Reason:
+def _resource_reason(context: ExplainContext, cap: Cap, pod: Pod) -> Reason:
     partition, units = pod.app.partition, pod.app.partition.units
     limited = [name for name in pod.spec.resources if units.mask([name]) & cap.lanes]
     short = shortfall(pod, cap.limit - cap.book.recorded, limited)
     limit, used, asked = (part(units, amount, short) for amount in (cap.limit, cap.book.recorded, pod.size))
     figures = f"it needs {spelled(asked)}, with {out_of(used, limit)} in use ({quantities(short)} short)"
     reason = Reason("resource-limit", f"{cap} is reached: {figures}.", limit=limit, used=used, short=short)
-    if is_cluster_cap(cap):
+    if limits.is_cluster_size(cap):
         reason.cause, reason.text, name = (
             "cluster-full",
             f"The cluster is full: {figures}.",
@@ -116,7 +116,7 @@ def _resource_reason(scene: Scene, cap: Cap, pod: Pod) -> Reason:
     ]
     if not limits.is_reached(cap, partition, pod.size, recounted):
         really = spelled(part(units, cap.book.recounted, short))
-        blame_leak(scene, reason, [cap.book], f"a recount finds only {really} in use, which leaves room")
+        blame_leak(context, reason, [cap.book], f"a recount finds only {really} in use, which leaves room")
     return reason
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from hindcast.core.explain.answers import Explanation
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.lives import Life, Mention
 from hindcast.core.explain.phrases import release_reason
-from hindcast.core.explain.scene import Scene
 from hindcast.core.model.events import Event, Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.text.wording import duration
@@ -36,17 +36,17 @@ def outside_ending(life: Life, around: Sequence[Mention]) -> Mention | None:
     return next((mention for mention in around if mention.type in endings and mention.idx > since), None)
 
 
-def portray_ended(scene: Scene, life: Life, ending: Record | None, told: Explanation) -> None:
+def describe_ended(context: ExplainContext, life: Life, ending: Record | None, told: Explanation) -> None:
     if ending is None:
         told.status, told.summary = "unknown", "is named by events, but the log never shows it being accepted"
     else:
         told.status, what = _fate(ending.event)
-        told.summary = f"{what} (event {ending.idx}, {duration(scene.state.now_ns - ending.at_ns)} ago)"
+        told.summary = f"{what} (event {ending.idx}, {duration(context.state.now_ns - ending.at_ns)} ago)"
     if life.kind != "pod":
         return
     if app := next((mention.app for mention in life.mentions if mention.app), None):
         told.facts["Application"] = app
-    partition = scene.state.partitions.get(life.partition)
+    partition = context.state.partitions.get(life.partition)
     for node in partition.nodes.values() if partition else ():
         if life.name in node.allocated.entries:
             told.status = "orphan"

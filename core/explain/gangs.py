@@ -1,8 +1,8 @@
 """What holds the members of a gang."""
 
 from hindcast.core.explain.answers import Reason
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.phrases import part, shortfall, some, spelled
-from hindcast.core.explain.scene import Scene
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules.limits import selects
 from hindcast.core.text.wording import duration, quantities
@@ -35,7 +35,7 @@ def winding_down_reason(app: App) -> Reason:
     return Reason("gang-timed-out", text, details)
 
 
-def member_reason(scene: Scene, pod: Pod) -> Reason:
+def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     """For a real ask whose task group has placeholders outstanding."""
     partition, group = pod.app.partition, f"task group {pod.spec.task_group}"
     placeholders = placeholders_for(pod)
@@ -45,10 +45,10 @@ def member_reason(scene: Scene, pod: Pod) -> Reason:
     opening = f"While {group} has placeholders outstanding it can only replace one"
     if usable:
         nodes = (partition.nodes.get(other.node or "") for other in usable)
-        if any(node and selects(pod, node) for node in nodes) or scene.pool(partition).first_fit(pod):
+        if any(node and selects(pod, node) for node in nodes) or context.nodes(partition).first_fit(pod):
             return Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace.")
         text = f"{opening}. No placeholder's node matches its node selector, and no other node has room."
-        return Reason("placeholders", text, timeout_line(scene, pod.app))
+        return Reason("placeholders", text, timeout_line(context, pod.app))
     if too_small:
         short = shortfall(pod, too_small[0].size)
         asked, kept = (spelled(part(partition.units, size, short)) for size in (pod.size, too_small[0].size))
@@ -67,7 +67,7 @@ def member_reason(scene: Scene, pod: Pod) -> Reason:
         return Reason("larger-than-placeholder", text, details, short=short)
     if unplaced := [other.key for other in placeholders if other.phase == "pending"]:
         text = f"{opening}, and none is ready: {some(unplaced)} must be placed first."
-        return Reason("placeholders", text, timeout_line(scene, pod.app))
+        return Reason("placeholders", text, timeout_line(context, pod.app))
     if placed:
         text = (
             f"{opening}, and those left ({some([other.key for other in placed])}) are being released. "
@@ -86,9 +86,9 @@ def member_reason(scene: Scene, pod: Pod) -> Reason:
     return Reason("placeholders", text, [why])
 
 
-def timeout_line(scene: Scene, app: App) -> list[str]:
+def timeout_line(context: ExplainContext, app: App) -> list[str]:
     if timer := app.partition.timers.get(("gang", app.id)):
-        return [f"The gang times out in {duration(timer.due_ns - scene.state.now_ns)}."]
-    if app.state == "Accepted" and not app.placeholder.recorded and not scene.state.imported:
+        return [f"The gang times out in {duration(timer.due_ns - context.state.now_ns)}."]
+    if app.state == "Accepted" and not app.placeholder.recorded and not context.state.imported:
         return ["The gang cannot time out: its clock starts only when a placeholder is placed."]
     return []

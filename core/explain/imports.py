@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from hindcast.core.explain.answers import Reason, Remark, Spell, Wait
-from hindcast.core.explain.scene import Scene, sizes_are_known
+from hindcast.core.explain.answers import Reason, Remark, Spell, WaitingAsk
+from hindcast.core.explain.context import ExplainContext, sizes_are_known
 from hindcast.core.importers.source_events import NO_QUEUE_SLOT, NO_USER_SLOT, QUEUE_SLOT_FREE, USER_SLOT_FREE
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.observations import Noted
@@ -35,7 +35,7 @@ def _standing(pod: Pod, notes: Iterable[Record]) -> Iterator[Remark]:
             yield Remark(record.idx, record.at_ns, record.origin, note.text)
 
 
-def add_remarks(scene: Scene, pod: Pod, wait: Wait, notes: Iterable[Record]) -> None:
+def add_remarks(context: ExplainContext, pod: Pod, wait: WaitingAsk, notes: Iterable[Record]) -> None:
     """`notes` are its application's, newest first."""
     wait.source_said = list(_standing(pod, notes))[::-1]
     said = next((remark for remark in wait.source_said if remark.text in _SLOT_SETTINGS), None)
@@ -45,19 +45,19 @@ def add_remarks(scene: Scene, pod: Pod, wait: Wait, notes: Iterable[Record]) -> 
     if (
         wait.reasons[0].cause == "unknown"
         and said.idx < spell.from_idx
-        and spell.lasted_ns < scene.state.settle_ns
+        and spell.lasted_ns < context.state.settle_ns
     ):
         return  # the slot has only just come free, and the scheduler has yet to notice
     if reported := wait.reasons[0].cause == "unknown":
-        wait.reasons = [_reported_limit(scene, pod, _SLOT_SETTINGS[said.text])]
+        wait.reasons = [_reported_limit(context, pod, _SLOT_SETTINGS[said.text])]
         spell.waited_for = f"a slot under {wait.reasons[0].setting}"
     # The source felt the limit before any record showed it in the books.
     if reported or said.idx < spell.from_idx:
         idx, at_ns = max((said.idx, said.at_ns), (pod.idx, pod.created_ns))
-        wait.spells = [Spell(spell.waited_for, idx, at_ns, scene.state.now_ns - at_ns)]
+        wait.spells = [Spell(spell.waited_for, idx, at_ns, context.state.now_ns - at_ns)]
 
 
-def _reported_limit(scene: Scene, pod: Pod, setting: str) -> Reason:
+def _reported_limit(context: ExplainContext, pod: Pod, setting: str) -> Reason:
     """The source blames a limit that the books, as far as they are known, do not show to be reached."""
     text = f"By the scheduler's own account, {setting} is reached, on {pod.app.queue or 'its queue'} or a queue above it."
     reason = Reason("application-limit", text, setting=setting)
@@ -65,7 +65,7 @@ def _reported_limit(scene: Scene, pod: Pod, setting: str) -> Reason:
     for cap in caps:
         used = cap.book.recounted + (cap.slots.recounted if cap.slots else 0)
         reason.details.append(f"{cap} is {cap.limit:,}; a recount finds {used:,} taken.")
-    if foreseen := scene.hindsight(book for cap in caps for book in (cap.book, cap.slots) if book):
+    if foreseen := context.hindsight(book for cap in caps for book in (cap.book, cap.slots) if book):
         reason.details.append(f"A slot has leaked. {foreseen}")
     elif caps:
         reason.details.append(
@@ -74,8 +74,8 @@ def _reported_limit(scene: Scene, pod: Pod, setting: str) -> Reason:
     return reason
 
 
-def blind_spots(scene: Scene, partition: Partition | None, waits: bool) -> Iterator[str]:
-    state = scene.state
+def blind_spots(context: ExplainContext, partition: Partition | None, waits: bool) -> Iterator[str]:
+    state = context.state
     if not state.imported:
         return
     if not state.unbroken:

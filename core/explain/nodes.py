@@ -4,35 +4,36 @@ from collections import defaultdict
 
 from hindcast.core.explain.answers import Reason
 from hindcast.core.explain.caps import blame_leak
+from hindcast.core.explain.context import ExplainContext, sizes_are_known
 from hindcast.core.explain.phrases import joined, part, shortfall, some, spelled, unconfirmed
-from hindcast.core.explain.scene import Scene, sizes_are_known
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.limits import recorded, recounted, reserving_age_ns, room, selects
+from hindcast.core.rules.nodes import has_room, is_large_enough
 from hindcast.core.scheduler import reservations
-from hindcast.core.scheduler.reservations import has_room, is_large_enough
+from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.text.wording import duration, plural, quantities
 
 _UNSELECTED, _SMALL, _DRAINED = "not matching its node selector", "too small", "drained"
 _RESERVED, _FULL = "reserved for another ask", "too full"
 
 
-def node_reason(scene: Scene, pod: Pod) -> Reason:
+def node_reason(context: ExplainContext, pod: Pod) -> Reason:
     """Its cause is `nothing` if a node would take the ask, and `unknown` if the log cannot say."""
     partition = pod.app.partition
     if not pod.size:
         return Reason("unknown", "The log does not give its size, so it cannot say whether it fits.")
     if pod.spec.required_node:
-        return _required(scene, pod, pod.spec.required_node)
+        return _required(context, pod, pod.spec.required_node)
     own = partition.nodes.get(pod.reserved_node or "")
     if (
         taker := own
         if own and has_room(pod, own) and selects(pod, own)
-        else scene.pool(partition).first_fit(pod)
+        else context.nodes(partition).first_fit(pod)
     ):
         return _unhindered(taker)
     if own:
-        reason = _short_on(scene, pod, own, Reason("reserved", f"It has reserved {own.id}"))
-        since = duration(scene.state.now_ns - pod.reserved_ns)
+        reason = _short_on(context, pod, own, Reason("reserved", f"It has reserved {own.id}"))
+        since = duration(context.state.now_ns - pod.reserved_ns)
         reason.details.append(
             f"Reserved at event {pod.reserved_idx}, {since} ago. The node takes nothing else meanwhile, "
             "and the ask may still go to any other that gains room."
@@ -42,9 +43,9 @@ def node_reason(scene: Scene, pod: Pod) -> Reason:
             "unknown", "The log does not give every node's size, so it cannot say whether one has room."
         )
     else:
-        reason = _survey(scene, pod)
+        reason = _survey(context, pod)
     open_to_it = (n for n in partition.nodes.values() if n is own or (n.schedulable and not n.reservations))
-    _check_for_leak(scene, pod, reason, [node for node in open_to_it if selects(pod, node)])
+    _check_for_leak(context, pod, reason, [node for node in open_to_it if selects(pod, node)])
     return reason
 
 
@@ -52,7 +53,7 @@ def _unhindered(node: Node) -> Reason:
     return Reason("nothing", f"{node.id} has room for it.", node=node.id)
 
 
-def _required(scene: Scene, pod: Pod, name: str) -> Reason:
+def _required(context: ExplainContext, pod: Pod, name: str) -> Reason:
     reason = Reason("required-node", f"It must run on {name}", node=name)
     node = pod.app.partition.nodes.get(name)
     if node is None:
@@ -66,11 +67,13 @@ def _required(scene: Scene, pod: Pod, name: str) -> Reason:
     elif has_room(pod, node) and selects(pod, node):
         return _unhindered(node)
     else:
-        _check_for_leak(scene, pod, _short_on(scene, pod, node, reason), [node] if selects(pod, node) else [])
+        _check_for_leak(
+            context, pod, _short_on(context, pod, node, reason), [node] if selects(pod, node) else []
+        )
     return reason
 
 
-def _short_on(scene: Scene, pod: Pod, node: Node, reason: Reason) -> Reason:
+def _short_on(context: ExplainContext, pod: Pod, node: Node, reason: Reason) -> Reason:
     """Finishes a sentence that ends with the node's name."""
     reason.node = node.id
     if node.capacity is None:
@@ -129,7 +132,7 @@ def _nearest(pod: Pod, nodes: list[Node], when_empty: bool = False) -> Node:
     return min(nodes, key=distance)
 
 
-def _survey(scene: Scene, pod: Pod) -> Reason:
+def _survey(context: ExplainContext, pod: Pod) -> Reason:
     partition = pod.app.partition
     if not partition.nodes:
         return Reason("no-node", f"Partition {partition.name} has no nodes.")
@@ -166,27 +169,28 @@ def _survey(scene: Scene, pod: Pod) -> Reason:
     return reason
 
 
-def _check_for_leak(scene: Scene, pod: Pod, reason: Reason, nodes: list[Node]) -> None:
+def _check_for_leak(context: ExplainContext, pod: Pod, reason: Reason, nodes: list[Node]) -> None:
     drifting = [node for node in nodes if room(node, recounted) != room(node, recorded)]
     if fitting := [node for node in drifting if not shortfall(pod, room(node, recounted))]:
         books = [book for node in fitting for book in (node.allocated, node.occupied)]
         blame_leak(
-            scene, reason, books, f"by a recount there is room on {some([node.id for node in fitting])}"
+            context, reason, books, f"by a recount there is room on {some([node.id for node in fitting])}"
         )
 
 
-def why_no_reservation(scene: Scene, pod: Pod) -> str:
+def why_no_reservation(context: ExplainContext, pod: Pod) -> str:
     """For an ask of our own scheduler that passes its limits, fits nowhere and has reserved nothing."""
-    state, partition = scene.state, pod.app.partition
-    choice = reservations.choose_node(scene.rehearsal(), scene.index(partition), pod)
+    state, partition = context.state, pod.app.partition
+    choice = reservations.choose_node(DecisionContext(context.history, ()), context.nodes(partition), pod)
     if isinstance(choice, Node):
         if state.rested_idx == state.idx:
             return f"It is due a reservation on {choice.id}, yet scheduling came to rest without making one."
         return f"It will reserve {choice.id} when its turn comes."
-    if not state.settings.reservations:
+    if choice.kind == "reservations-off":
         return "It reserves no node, because reservation.enabled is off."
-    if (young_ns := reserving_age_ns(state, pod) - state.now_ns) > 0:
+    if choice.kind == "too-young-to-reserve":
+        young_ns = reserving_age_ns(state, pod) - state.now_ns
         return f"It is too young to reserve a node, for another {duration(young_ns)} (reservation.delay)."
-    if scene.pool(partition).best_to_reserve(pod.size) is None:
+    if choice.kind == "nothing-to-reserve":
         return "It cannot reserve a node: each that is large enough is drained or reserved."
     return "It cannot reserve a node: only the best candidate is tried, and that does not match its node selector."

@@ -1,12 +1,15 @@
-"""What preemption can do for an ask. The scheduler's search is rehearsed; its failures are put into words."""
+"""What preemption can do for an ask. The scheduler's search is run on a copy, and its result put into words."""
 
 from hindcast.core.config.properties import queue_policy
+from hindcast.core.explain.context import DryRun, ExplainContext
 from hindcast.core.explain.phrases import out_of, part, shortfall, some
-from hindcast.core.explain.scene import Rehearsal, Scene
 from hindcast.core.model.events.decisions import Releasing
 from hindcast.core.model.state import Pod
 from hindcast.core.rules.limits import Cap, path_of
-from hindcast.core.scheduler.preemption import queues, required_node
+from hindcast.core.scheduler import reservations
+from hindcast.core.scheduler.ask_timers import AskTimers
+from hindcast.core.scheduler.node_search import NodeSearch
+from hindcast.core.scheduler.preemption import required_node
 from hindcast.core.scheduler.preemption.guarantees import Candidates, Guarantees
 from hindcast.core.scheduler.preemption.victims import can_be_victim
 from hindcast.core.text.wording import duration, plural, quantities
@@ -14,15 +17,15 @@ from hindcast.core.text.wording import duration, plural, quantities
 _SPENT = "It has preempted once already, and an ask gets no second turn."
 
 
-def outlook(scene: Scene, pod: Pod, cap: Cap | None) -> str | None:
+def outlook(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
     """`cap` is the maximum that holds the ask, or None if it only lacks a node."""
-    state, partition = scene.state, pod.app.partition
+    state, partition = context.state, pod.app.partition
     if pod.triggered_preemption:
         return _SPENT
     if cap and cap.book.scope != "queue":
         return "It is never tried for a user's or a group's limit."
     if pod.spec.required_node:
-        return None if state.imported else _on_required_node(scene, pod, cap)
+        return None if state.imported else _on_required_node(context, pod, cap)
     if state.config is None or pod.app.queue not in partition.queues:
         return None
     if not partition.spec.preemption:
@@ -33,32 +36,36 @@ def outlook(scene: Scene, pod: Pod, cap: Cap | None) -> str | None:
     if not any(queue.spec.guaranteed for queue in path):
         above = " or any queue above it" if len(path) > 1 else ""
         return f"Only a guarantee gives the right to preempt, and there is no resources.guaranteed on {pod.app.queue}{above}."
-    rehearsal = scene.rehearsal()
     if state.imported:  # who opted out, and each pod's priority, are not in the sources
         return _beyond_guarantee(pod) if path[0].spec.guaranteed else None
-    if not queues.preempt(rehearsal, scene.index(partition), pod, nodes_tried=cap is None):
+    dry_run = context.dry_run()
+    ask = dry_run.copy_of(pod)
+    nodes, stale = NodeSearch(ask.app.partition), AskTimers(dry_run.state, ask.app.partition).stale
+    if not reservations.reserve_by_preempting(dry_run, nodes, stale, ask, nodes_tried=cap is None):
         return _why_it_fails(pod)
     delay_ns = queue_policy(path[0].spec.properties).preemption_delay_ns
     if (left_ns := pod.created_ns + delay_ns - state.now_ns) > 0:
         when = f"in {duration(left_ns)}, once it has waited out preemption.delay of {pod.app.queue} ({duration(delay_ns)})"
     else:
         when = "at its next attempt"
-    return f"It can help {when}. As things stand it would evict {_victims(rehearsal)}."
+    return f"It can help {when}. As things stand it would evict {_victims(dry_run)}."
 
 
-def _victims(rehearsal: Rehearsal) -> str:
-    evicted = [decision for decision in rehearsal.decisions if isinstance(decision, Releasing)]
+def _victims(dry_run: DryRun) -> str:
+    evicted = [decision for decision in dry_run.decisions if isinstance(decision, Releasing)]
     return some([f"{victim.key} of {victim.app}" for victim in evicted])
 
 
-def _on_required_node(scene: Scene, pod: Pod, cap: Cap | None) -> str | None:
-    node, rehearsal = pod.app.partition.nodes.get(pod.spec.required_node or ""), scene.rehearsal()
+def _on_required_node(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
+    node = pod.app.partition.nodes.get(pod.spec.required_node or "")
     if cap:
         return "An ask that requires a node preempts only for room on that node, never for quota."
     if node is None or shortfall(pod, node.size):
         return None
-    if required_node.preempt(rehearsal, pod, node):
-        return f"It is about to evict {_victims(rehearsal)} from {node.id}."
+    dry_run = context.dry_run()
+    ask = dry_run.copy_of(pod)
+    if required_node.preempt(dry_run, ask, ask.app.partition.nodes[node.id]):
+        return f"It is about to evict {_victims(dry_run)} from {node.id}."
     return (
         f"It cannot make room on {node.id}: it may evict only pods of priority {pod.spec.priority} or lower "
         "that do not themselves require the node, and those hold too little."

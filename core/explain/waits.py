@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from hindcast.core.config.properties import queue_policy
 from hindcast.core.explain import caps, gangs, nodes, preemption
-from hindcast.core.explain.answers import Reason, Wait
-from hindcast.core.explain.holds import headroom_cap, hold_on, is_waiting
-from hindcast.core.explain.scene import Scene
+from hindcast.core.explain.answers import Reason, WaitingAsk
+from hindcast.core.explain.blocked import blocker_of, headroom_cap, is_waiting, waits_for
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules import limits
 from hindcast.core.text.wording import duration
@@ -14,21 +14,23 @@ from hindcast.core.text.wording import duration
 MOST_WAITS = 5
 
 
-def waits_among(scene: Scene, pods: Iterable[Pod]) -> tuple[list[Wait], int]:
+def waits_among(context: ExplainContext, pods: Iterable[Pod]) -> tuple[list[WaitingAsk], int]:
     """The commonest ways in which the pods wait, and how many asks wait in other ways."""
     groups: dict[object, list[Pod]] = {}
     for pod in filter(is_waiting, pods):
-        hold = hold_on(pod, scene.state)
+        blocker = blocker_of(pod, context.state)
         # One limit holds asks of every size, but each shape has its own story with the nodes.
-        shape = limits.shape_of(pod) if hold.stage in ("node", "placeholder") else None
-        groups.setdefault((hold, shape), []).append(pod)
+        shape = limits.shape_of(pod) if blocker is None or blocker.kind == "placeholder" else None
+        groups.setdefault((waits_for(pod, context.state), shape), []).append(pod)
     ranked = sorted(groups.values(), key=len, reverse=True)
-    shown = [wait_of(scene, min(group, key=lambda pod: pod.idx), len(group)) for group in ranked[:MOST_WAITS]]
+    shown = [
+        wait_of(context, min(group, key=lambda pod: pod.idx), len(group)) for group in ranked[:MOST_WAITS]
+    ]
     return shown, sum(map(len, ranked[MOST_WAITS:]))
 
 
-def wait_of(scene: Scene, pod: Pod, asks: int = 1) -> Wait:
-    reasons = _reasons(scene, pod)
+def wait_of(context: ExplainContext, pod: Pod, asks: int = 1) -> WaitingAsk:
+    reasons = _reasons(context, pod)
     may_preempt = reasons[0].cause in (
         "resource-limit",
         "cluster-full",
@@ -36,63 +38,64 @@ def wait_of(scene: Scene, pod: Pod, asks: int = 1) -> Wait:
         "reserved",
         "no-node",
     )
-    return Wait(
+    return WaitingAsk(
         key=pod.key,
         app=pod.app.id,
         resources=pod.spec.resources,
         asks=asks,
         asked_idx=pod.idx,
-        waited_ns=scene.state.now_ns - pod.created_ns,
+        waited_ns=context.state.now_ns - pod.created_ns,
         reasons=reasons,
-        preemption=preemption.outlook(scene, pod, headroom_cap(pod)) if may_preempt else None,
+        preemption=preemption.outlook(context, pod, headroom_cap(pod)) if may_preempt else None,
     )
 
 
-def _reasons(scene: Scene, pod: Pod) -> list[Reason]:
-    match hold_on(pod, scene.state).stage:
-        case "swap":
+def _reasons(context: ExplainContext, pod: Pod) -> list[Reason]:
+    blocker = blocker_of(pod, context.state)
+    match blocker and blocker.kind:
+        case "replacing":
             return [gangs.swap_reason(pod)]
         case "not-a-leaf":
             return [_unreachable(pod.app)]
         case "winding-down":
             return [gangs.winding_down_reason(pod.app)]
         case "placeholder":
-            return _as_member(scene, pod)
-    return _in_its_own_right(scene, pod)
+            return _as_member(context, pod)
+    return _in_its_own_right(context, pod)
 
 
-def _as_member(scene: Scene, pod: Pod) -> list[Reason]:
-    reason = gangs.member_reason(scene, pod)
+def _as_member(context: ExplainContext, pod: Pod) -> list[Reason]:
+    reason = gangs.member_reason(context, pod)
     if reason.cause == "nothing":
-        return [_unexplained(scene, pod, reason)]
+        return [_unexplained(context, pod, reason)]
     unplaced = next((other for other in gangs.placeholders_for(pod) if other.phase == "pending"), None)
     if unplaced is None:
         return [reason]
-    behind = _reasons(scene, unplaced)
+    behind = _reasons(context, unplaced)
     for held in behind:
         held.text = f"Placeholder {unplaced.key}: {held.text}"
     return [reason, *behind]
 
 
-def _in_its_own_right(scene: Scene, pod: Pod) -> list[Reason]:
+def _in_its_own_right(context: ExplainContext, pod: Pod) -> list[Reason]:
     app = pod.app
-    reasons = list(caps.count_reasons(scene, app))
+    reasons = list(caps.count_reasons(context, app))
     if limits.is_backed_off(app) and pod.reserved_node is None:
-        reasons.append(_backed_off(scene, app))
-    reasons += caps.resource_reasons(scene, pod)
-    on_nodes = nodes.node_reason(scene, pod)
+        reasons.append(_backed_off(context, app))
+    reasons += caps.resource_reasons(context, pod)
+    on_nodes = nodes.node_reason(context, pod)
     if on_nodes.cause in ("nothing", "unknown"):
-        return reasons or [_unexplained(scene, pod, on_nodes)]
+        return reasons or [_unexplained(context, pod, on_nodes)]
     if reasons:
         said_already = on_nodes.cause == "no-node" and reasons[-1].cause == "cluster-full"
         return reasons if said_already else [*reasons, on_nodes]
-    if on_nodes.cause == "no-node" and app.partition.nodes and not scene.state.imported:
-        on_nodes.details.append(nodes.why_no_reservation(scene, pod))
+    if on_nodes.cause == "no-node" and app.partition.nodes and not context.state.imported:
+        on_nodes.details.append(nodes.why_no_reservation(context, pod))
     return [on_nodes]
 
 
-def _unexplained(scene: Scene, pod: Pod, reason: Reason) -> Reason:
-    state, proposal = scene.state, pod.app.partition.proposal
+def _unexplained(context: ExplainContext, pod: Pod, reason: Reason) -> Reason:
+    state, proposal = context.state, pod.app.partition.proposal
     if reason.cause == "unknown":
         return reason
     if state.imported:
@@ -117,11 +120,11 @@ def _unreachable(app: App) -> Reason:
     return Reason("not-a-leaf", text, [advice], "parent", changed.path)
 
 
-def _backed_off(scene: Scene, app: App) -> Reason:
+def _backed_off(context: ExplainContext, app: App) -> Reason:
     timer, setting = app.partition.timers["backoff", app.id], "application.unschedasks.backoff"
     allowed = queue_policy(limits.path_of(app)[0].spec.properties).backoff_asks
     text = (
-        f"{app.id} sits out for another {duration(timer.due_ns - scene.state.now_ns)}: "
+        f"{app.id} sits out for another {duration(timer.due_ns - context.state.now_ns)}: "
         f"{setting} of {app.queue} is {allowed:,}, and that many of its asks found no node."
     )
     return Reason("back-off", text, setting=setting, queue=app.queue)

@@ -1,4 +1,5 @@
 """The scheduler: it reads state and emits decisions, each folded before the next is made.
 
-One policy a module. `driver.Scheduler` is the way in; docs/scheduling.md gives the rules.
+Read `plain.py` first, and then `cycle.py`. `driver.Scheduler` is the way in, each policy has a module,
+and docs/scheduling.md gives the rules.
 """

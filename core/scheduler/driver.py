@@ -21,9 +21,10 @@ from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.scheduler import app_requests, node_requests, pod_requests, reload
 from hindcast.core.scheduler.builtin_shim import BuiltinShim
+from hindcast.core.scheduler.commit import commit, commit_if_still_valid
 from hindcast.core.scheduler.context import NEVER, DecisionContext
-from hindcast.core.scheduler.cycle import Cycle, commit, commit_if_still_valid
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
+from hindcast.core.scheduler.cycle import Cycle
+from hindcast.core.scheduler.index.cycle import IndexedCycle
 from hindcast.core.scheduler.timers import Timers
 
 _HANDLERS: dict[type[Request], Callable[[DecisionContext, Partition, Any], None]] = {
@@ -49,6 +50,8 @@ class Scheduler:
     It has no clock. A deadline that falls between two calls is met at its own time when the second
     call comes, so the same requests at the same times give the same log, however it is driven.
     """
+
+    cycle_type: Callable[[DecisionContext, Partition], Cycle] = IndexedCycle
 
     def __init__(self, history: History, faults: Iterable[str] = (), *, builtin_manager: bool = True) -> None:
         self.history, self.state = history, history.state
@@ -98,7 +101,7 @@ class Scheduler:
     def next_deadline_ns(self) -> int | None:
         soonest_ns = self._timers.next_deadline_ns()
         for cycle in self._cycles.values():
-            soonest_ns = min(soonest_ns, cycle.index.turns.next_alarm_ns())
+            soonest_ns = min(soonest_ns, cycle.timers.next_alarm_ns())
         if self.state.builtin_manager:
             soonest_ns = min(soonest_ns, self._manager.next_ending_ns())
         return None if soonest_ns == NEVER else max(int(soonest_ns), self.state.now_ns)
@@ -167,7 +170,7 @@ class Scheduler:
             if state.idx == before:
                 break
         for cycle in self._current_cycles():
-            cycle.index.come_to_rest(context.now_ns)
+            cycle.timers.come_to_rest(context.now_ns)
         if state.idx != state.rested_idx:
             self.history.record(context.now_ns, _RESTED)
             context.end_step()
@@ -175,7 +178,7 @@ class Scheduler:
     def _current_cycles(self) -> Iterable[Cycle]:
         if len(self._cycles) != len(self.state.partitions):
             self._cycles = {
-                name: self._cycles.get(name) or Cycle(self._context, PartitionIndex(self.state, partition))
+                name: self._cycles.get(name) or self.cycle_type(self._context, partition)
                 for name, partition in sorted(self.state.partitions.items())
             }
         return self._cycles.values()
@@ -227,5 +230,5 @@ class Scheduler:
         if type(touched.cause) in _UPHEAVALS:
             self._cycles = {}
         for name, cycle in self._cycles.items():
-            if not cycle.index.follow(touched):
+            if not cycle.follow(touched):
                 self._cycles = {other: kept for other, kept in self._cycles.items() if other != name}

@@ -1,29 +1,29 @@
 """Replacing placeholders with real pods, and giving up on a gang that takes too long."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 
 from hindcast.core.model.events.decisions import NodeCharged, Releasing, SwapStarted
 from hindcast.core.model.state import App, Pod
+from hindcast.core.rules.blockers import PLACEHOLDER, WINDING_DOWN, Blocker
 from hindcast.core.rules.limits import is_winding_down, selects
-from hindcast.core.scheduler import app_states, holding, obstacles
+from hindcast.core.scheduler import app_states, holding
 from hindcast.core.scheduler.app_states import Trigger
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.index.agenda import Item
-from hindcast.core.scheduler.index.gates import UNTIL_ROUSED
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
+from hindcast.core.scheduler.node_search import NodeSearch
 from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.scheduler.outcomes import Done, Outcome
 
 
-def try_swap(context: DecisionContext, index: PartitionIndex, item: Item) -> Outcome:
-    """No limit is checked: the placeholder has passed them already."""
-    app, partition = item.pod.app, index.partition
+def try_swap(context: DecisionContext, nodes: NodeSearch, app: App, members: Iterable[Pod]) -> Outcome:
+    """`members` are the real asks of its task groups. No limit is checked: the placeholders have passed them."""
     if is_winding_down(app):
-        return UNTIL_ROUSED
+        return WINDING_DOWN
+    partition = app.partition
     units, before, fallback = partition.units, context.state.idx, None
     standing = [pod for pod in app.pods.values() if pod.spec.placeholder and pod.phase == "allocated"]
     standing.sort(key=attrgetter("placed_idx"))
-    for ask in sorted(index.backlogs[app].members, key=ask_rank):
+    for ask in sorted(members, key=ask_rank):
         for placeholder in standing:
             if placeholder.releasing or placeholder.spec.task_group != ask.spec.task_group:
                 continue
@@ -39,17 +39,17 @@ def try_swap(context: DecisionContext, index: PartitionIndex, item: Item) -> Out
     if context.state.idx != before:
         return Done.GO_ON
     if fallback is None:
-        return UNTIL_ROUSED
+        return PLACEHOLDER
     ask, placeholder = fallback
-    if (node := index.pool.first_fit(ask)) is None:
-        return obstacles.no_node_fits(index, ask)
+    if (node := nodes.first_fit(ask)) is None:
+        return Blocker("no-room", ask=ask)
     context.decide(NodeCharged(ask.key, node.id, ask.spec.resources, app.id, partition=partition.name))
     return _start_swap(context, ask, placeholder, node.id)
 
 
 def _start_swap(context: DecisionContext, ask: Pod, placeholder: Pod, node: str) -> Done:
     context.decide(SwapStarted(ask.key, ask.app.id, node, placeholder.key, partition=ask.app.partition.name))
-    return Done.PASS_ENDED
+    return Done.CYCLE_ENDED
 
 
 def gang_timer_fired(context: DecisionContext, app: App) -> None:

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.scheduler.index.gates import Obstacle
+from hindcast.core.rules.blockers import Blocker
 
 
 class Proposal(NamedTuple):
@@ -13,10 +13,10 @@ class Proposal(NamedTuple):
 
 
 class Done(Enum):
-    """Something was decided on the spot."""
+    """Something other than a placement was decided, on the spot."""
 
-    GO_ON = auto()
-    PASS_ENDED = auto()
+    GO_ON = auto()  # the pass starts again from its first ask
+    CYCLE_ENDED = auto()
 
 
-Outcome = Proposal | Done | Obstacle
+Outcome = Proposal | Done | Blocker

@@ -1,35 +1,17 @@
 """Making reservations, and the pass that tries to honour them."""
 
-from functools import partial
+from collections.abc import Iterable
 
 from hindcast.core.model.events.decisions import Reserved, Unreserved
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import (
-    app_count_blocker,
-    headroom_blocker,
-    is_winding_down,
-    recorded,
-    reservation_expiry_ns,
-    reserving_age_ns,
-    room,
-    selects,
-)
-from hindcast.core.scheduler import holding, obstacles
+from hindcast.core.rules.blockers import Blocker, first_blocker
+from hindcast.core.rules.limits import reservation_expiry_ns, reserving_age_ns, selects
+from hindcast.core.rules.nodes import has_room, is_large_enough
+from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.index.agenda import Item
-from hindcast.core.scheduler.index.backlog import OWN_NODE
-from hindcast.core.scheduler.index.gates import UNTIL_ROUSED, Obstacle
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
+from hindcast.core.scheduler.node_search import NodeSearch
 from hindcast.core.scheduler.outcomes import Done, Outcome, Proposal
-from hindcast.core.scheduler.preemption import required_node
-
-
-def has_room(pod: Pod, node: Node) -> bool:
-    return node.partition.units.has_room(pod.size, room(node, recorded))
-
-
-def is_large_enough(pod: Pod, node: Node) -> bool:
-    return node.partition.units.has_room(pod.size, node.size)
+from hindcast.core.scheduler.preemption import queues, required_node
 
 
 def reserve(context: DecisionContext, pod: Pod, node: Node) -> None:
@@ -46,33 +28,38 @@ def unreserve(context: DecisionContext, pod: Pod, reason: str) -> None:
         )
 
 
-def choose_node(context: DecisionContext, index: PartitionIndex, pod: Pod) -> Node | Obstacle:
-    """The node for an ask that fits nowhere to reserve, or else what it must wait for."""
-    settings = context.state.settings
-    if pod.reserved_node is not None or not settings.reservations:
-        return obstacles.no_node_fits(index, pod)
+def choose_node(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Node | Blocker:
+    """The node for an ask that fits nowhere to reserve, or else why it reserves none. It decides nothing."""
+    if pod.reserved_node is not None:
+        return Blocker("no-room")
+    if not context.state.settings.reservations:
+        return Blocker("reservations-off")
     if context.now_ns < reserving_age_ns(context.state, pod):
-        return obstacles.no_node_fits(index, pod)
-    winner = index.pool.offer_search(pod.size).find
-    if not pod.spec.node_selector and not winner():
-        return obstacles.no_node_is_large_enough(index, pod)
-    if settings.reservation_policy == "latest":
-        winner = partial(_last_large_enough, context, index, pod.look_alike())
-    # Only the winner is put to the predicate.
-    return node if (node := winner()) and selects(pod, node) else obstacles.winner_refused(index, pod, winner)
+        return Blocker("too-young-to-reserve")
+    if nodes.best_to_reserve(pod) is None:
+        return Blocker("nothing-to-reserve")
+    node = candidate(context, nodes, pod)
+    return node if node and selects(pod, node) else Blocker("best-node-refuses")
 
 
-def _last_large_enough(context: DecisionContext, index: PartitionIndex, pod: Pod) -> Node | None:
-    order = index.pool.order
-    node = next((place[3] for place in reversed(order) if is_large_enough(pod, place[3])), None)
+def candidate(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Node | None:
+    """The one node that is put to the predicates. If they refuse it, YuniKorn tries no other."""
+    if context.state.settings.reservation_policy != "latest":
+        return nodes.best_to_reserve(pod)
+    order = nodes.in_order()
+    node = next((node for node in reversed(order) if is_large_enough(pod, node)), None)
     for fault in context.faults:
-        node = fault.last_reservable(((place[3], is_large_enough(pod, place[3])) for place in order), node)
+        node = fault.last_reservable(((other, is_large_enough(pod, other)) for other in order), node)
     return node
 
 
-def try_required_node(context: DecisionContext, pod: Pod, node: Node | None) -> Outcome:
+def try_required_node(context: DecisionContext, pod: Pod) -> Outcome:
+    """The ordinary pass, for an ask that can run on one node only. It outranks other reservations."""
+    if pod.reserved_node is not None:
+        return Blocker("reserved-node-full")
+    node = pod.app.partition.nodes.get(pod.spec.required_node or "")
     if node is None or not is_large_enough(pod, node):
-        return obstacles.required_node_unusable(pod)
+        return Blocker("required-node-unusable")
     if ordinary := [other for other in node.reservations.values() if not other.spec.required_node]:
         for other in ordinary:
             unreserve(context, other, f"{pod.key} requires the node")
@@ -80,25 +67,18 @@ def try_required_node(context: DecisionContext, pod: Pod, node: Node | None) -> 
     if not node.reservations and has_room(pod, node) and selects(pod, node):
         return Proposal(pod, node)
     reserve(context, pod, node)
-    return Done.PASS_ENDED
+    return Done.CYCLE_ENDED
 
 
-def try_reserved(context: DecisionContext, index: PartitionIndex, item: Item) -> Outcome:
-    pod, own_node = item.pod, item.rank[0] == OWN_NODE
-    if is_winding_down(pod.app):
-        return UNTIL_ROUSED
-    if cap := app_count_blocker(pod.app, recorded):
-        return obstacles.limit(cap, pod)
-    expired = own_node and context.now_ns >= reservation_expiry_ns(context.state, pod)
-    if cap := headroom_blocker(pod, recorded):
-        if not expired:
-            return obstacles.limit(cap, pod)
-        unreserve(context, pod, f"it timed out while {cap} forbade the ask")
+def try_reserved_node(context: DecisionContext, pod: Pod) -> Outcome:
+    """The first round of the reserved pass."""
+    expired = context.now_ns >= reservation_expiry_ns(context.state, pod)
+    if blocker := first_blocker(pod, by_reservation=True):
+        if not expired or blocker.kind != "headroom":
+            return blocker
+        unreserve(context, pod, f"it timed out while {blocker.cap} forbade the ask")
         return Done.GO_ON
-    if not own_node:
-        other = index.pool.first_fit(pod)
-        return Proposal(pod, other) if other else obstacles.no_node_fits(index, pod)
-    node = index.partition.nodes[pod.reserved_node or ""]
+    node = pod.app.partition.nodes[pod.reserved_node or ""]
     if has_room(pod, node):  # draining is ignored here, as in YuniKorn
         if selects(pod, node):
             return Proposal(pod, node)
@@ -107,4 +87,31 @@ def try_reserved(context: DecisionContext, index: PartitionIndex, item: Item) ->
     ):
         return Done.GO_ON
     # An expired reservation lasts only as long as headroom does, which any step may end.
-    return obstacles.until_next_cycle(item) if expired else obstacles.reserved_node_is_full(pod, node)
+    return Blocker("reserved-node-full", retry=expired)
+
+
+def try_other_nodes(nodes: NodeSearch, pod: Pod) -> Outcome:
+    """The second round: an ask that has reserved one node may still go to any other."""
+    if blocker := first_blocker(pod, by_reservation=True):
+        return blocker
+    node = nodes.first_fit(pod)
+    return Proposal(pod, node) if node else Blocker("no-room")
+
+
+def reserve_by_preempting(
+    context: DecisionContext, nodes: NodeSearch, stale: Iterable[Pod], ask: Pod, nodes_tried: bool
+) -> bool:
+    """`stale` are the asks that are old enough to lose their reservations to this one."""
+    node = queues.preempt(context, nodes, ask, nodes_tried, lambda: _cancel_stale(context, stale, ask))
+    if node is not None:
+        reserve(context, ask, node)
+    return node is not None
+
+
+def _cancel_stale(context: DecisionContext, stale: Iterable[Pod], ask: Pod) -> None:
+    """Very old asks of lower priority must not keep every node from being preempted on."""
+    outranked = (holder for holder in stale if holder.spec.priority < ask.spec.priority)
+    for holder in sorted(outranked, key=lambda holder: holder.reserved_idx):
+        if not holder.spec.required_node and not holder.triggered_preemption:
+            unreserve(context, holder, f"it is stale, and {ask.key} is preempting")
+    context.end_step()  # so that the index counts the freed nodes as open

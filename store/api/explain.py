@@ -5,12 +5,12 @@ from typing import get_args
 from msgspec import Struct
 
 from hindcast.core.errors import InputError
-from hindcast.core.explain import imports, portraits, story
+from hindcast.core.explain import imports, status, story
 from hindcast.core.explain.answers import Chapter, Explanation, Kind, OtherLife, Spell
-from hindcast.core.explain.endings import outside_ending, own_ending, portray_ended
-from hindcast.core.explain.holds import PodName, follow
+from hindcast.core.explain.context import ExplainContext
+from hindcast.core.explain.endings import describe_ended, outside_ending, own_ending
 from hindcast.core.explain.lives import Life, Mention
-from hindcast.core.explain.scene import Scene
+from hindcast.core.explain.spells import PodName, follow
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.text.suggest import quoted, unknown
@@ -55,8 +55,8 @@ def explain(
             raise InputError(
                 f"{opened.name}: {quoted(name)} names nothing of that kind and partition, only: {found}"
             )
-        scene = Scene(opened.history_at(last), opened.violations(last), opened.violations())
-        return Explained(last, scene.state.now_ns, [_explain(opened, scene, lives) for lives in wanted])
+        context = ExplainContext(opened.history_at(last), opened.violations(last), opened.violations())
+        return Explained(last, context.state.now_ns, [_explain(opened, context, lives) for lives in wanted])
 
 
 def _lives(log: Log, name: str, last: int) -> list[Life]:
@@ -75,34 +75,36 @@ def _lives(log: Log, name: str, last: int) -> list[Life]:
     raise InputError(f"{log.name}: no pod, application, node or queue is named {quoted(name)}{advice}")
 
 
-def _explain(log: Log, scene: Scene, lives: list[Life]) -> Explanation:
+def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanation:
     *earlier, life = lives
     told = Explanation(kind=life.kind, name=life.name, partition=life.partition, status="", summary="")
     told.earlier_lives = [OtherLife(other.name, other.first_idx, other.last_idx) for other in earlier]
     # What an earlier use of the name left behind still bears on this one.
     told.violations = [
         v
-        for v in scene.violations
-        if portraits.concerns(v, told) and (v.healed_idx is None or v.healed_idx >= life.first_idx)
+        for v in context.violations
+        if status.concerns(v, told) and (v.healed_idx is None or v.healed_idx >= life.first_idx)
     ]
-    partition = scene.state.partitions.get(life.partition)
-    living = portraits.find(partition, life.kind, life.name) if partition else None
+    partition = context.state.partitions.get(life.partition)
+    living = status.find(partition, life.kind, life.name) if partition else None
     ending = None if living else own_ending(life)
-    around = list(surroundings(log.database, life, log.resolve(life.last_idx) if ending else scene.state.idx))
+    around = list(
+        surroundings(log.database, life, log.resolve(life.last_idx) if ending else context.state.idx)
+    )
     if living:
-        portraits.portray(scene, living, told)
+        status.describe(context, living, told)
     else:
         ending = ending or outside_ending(life, around)
         until = log.resolve(max(ending.idx if ending else 0, life.last_idx))
         around = [mention for mention in around if mention.idx <= until]
-        portray_ended(scene, life, ending and as_record(log.event(ending.idx)), told)
+        describe_ended(context, life, ending and as_record(log.event(ending.idx)), told)
     if partition and told.waits:
-        _trace_waits(log, scene, partition, told)
+        _trace_waits(log, context, partition, told)
     elif life.kind == "pod":
         told.waited = _past_wait(log, life)
     causes = mentions_at(log.database, {violation.idx for violation in told.violations})
     told.story = _story(log, life, around + causes, told)
-    told.cannot_know = list(imports.blind_spots(scene, partition, bool(told.waits)))
+    told.cannot_know = list(imports.blind_spots(context, partition, bool(told.waits)))
     return told
 
 
@@ -111,16 +113,16 @@ def _spells(log: Log, pods: list[PodName], first: int, last: int) -> dict[PodNam
     return follow(history, log.records(history.state.idx + 1, log.resolve(last), sources=False), pods)
 
 
-def _trace_waits(log: Log, scene: Scene, partition: Partition, told: Explanation) -> None:
-    last, names = scene.state.idx, [(partition.name, wait.key) for wait in told.waits]
+def _trace_waits(log: Log, context: ExplainContext, partition: Partition, told: Explanation) -> None:
+    last, names = context.state.idx, [(partition.name, wait.key) for wait in told.waits]
     spells = _spells(log, names, min(wait.asked_idx for wait in told.waits), last)
     for wait in told.waits:
         wait.spells, pod = spells[partition.name, wait.key], partition.pods[wait.key]
-        if scene.state.imported:
+        if context.state.imported:
             notes = log.events(
                 pod.app.idx, last, app=wait.app, types=["noted"], newest_first=True, limit=_MOST_NOTES
             )
-            imports.add_remarks(scene, pod, wait, map(as_record, notes))
+            imports.add_remarks(context, pod, wait, map(as_record, notes))
 
 
 def _past_wait(log: Log, life: Life) -> list[Spell]:

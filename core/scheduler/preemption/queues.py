@@ -1,14 +1,14 @@
 """Queue preemption: an ask below its guarantee takes room from queues that are above theirs."""
 
-from functools import reduce
+from collections.abc import Callable
 from typing import NamedTuple
 
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import recorded, room, selects, shape_of
-from hindcast.core.scheduler import reservations
+from hindcast.core.rules.limits import recorded, room, selects
+from hindcast.core.rules.nodes import has_room, is_large_enough
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
+from hindcast.core.scheduler.node_search import NodeSearch
 from hindcast.core.scheduler.ordering import Key, newest_first
 from hindcast.core.scheduler.preemption.guarantees import Candidates, Guarantees
 from hindcast.core.scheduler.preemption.victims import evict
@@ -23,17 +23,15 @@ class Solution(NamedTuple):
     victims: list[Pod]
 
 
-def preempt(context: DecisionContext, index: PartitionIndex, ask: Pod, nodes_tried: bool) -> bool:
-    futile = index.turns.futile  # asks come in their thousands, and those of a kind fail alike
-    kind = (ask.app.queue, shape_of(ask), ask.spec.priority, nodes_tried)
-    if kind in futile and ask.reserved_node is None:
-        return False
-    if plan := _Search(ask, index).plan(context, nodes_tried):
-        evict(context, plan.victims, ask)
-        reservations.reserve(context, ask, ask.app.partition.nodes[plan.node_id])
-    elif ask.reserved_node is None:
-        futile.add(kind)
-    return plan is not None
+def preempt(
+    context: DecisionContext, nodes: NodeSearch, ask: Pod, nodes_tried: bool, open_nodes: Callable[[], None]
+) -> Node | None:
+    """The node on which it evicts victims, if it finds any. `open_nodes` is called once the ask is known to
+    have the right to preempt, before a node is chosen."""
+    if (plan := _Search(ask, nodes).plan(nodes_tried, open_nodes)) is None:
+        return None
+    evict(context, plan.victims, ask)
+    return ask.app.partition.nodes[plan.node_id]
 
 
 def _order(pod: Pod) -> Key:
@@ -41,13 +39,13 @@ def _order(pod: Pod) -> Key:
 
 
 class _Search:
-    def __init__(self, ask: Pod, index: PartitionIndex) -> None:
-        self._index = index
+    def __init__(self, ask: Pod, nodes: NodeSearch) -> None:
+        self._nodes = nodes
         self._ask, self._units = ask, ask.app.partition.units
         self._needed = self._units.positive(ask.size)
         self._guarantees = Guarantees(ask)
 
-    def plan(self, context: DecisionContext, nodes_tried: bool) -> Solution | None:
+    def plan(self, nodes_tried: bool, open_nodes: Callable[[], None]) -> Solution | None:
         ask, guarantees = self._ask, self._guarantees
         covered = guarantees.covers(ask.size)
         if not covered and ask.app.partition.queues[guarantees.asker].spec.guaranteed:
@@ -58,8 +56,7 @@ class _Search:
                 self._take(pod)
             if not guarantees.covers(ask.size):
                 return None
-        _cancel_stale_reservations(context, self._index, ask)
-        context.end_step()  # so that the nodes freed are in the pool
+        open_nodes()
         solution = self._choose_node(candidates, nodes_tried) if candidates.ceilings else None
         if solution is None:
             return None
@@ -87,18 +84,17 @@ class _Search:
         self._guarantees.charge(self._guarantees.asker, -victim.size)
 
     def _choose_node(self, candidates: Candidates, nodes_tried: bool) -> Solution | None:
-        ask, units, sizes = self._ask, self._units, self._index.sizes
-        largest = reduce(units.larger, (sizes.get(leaf, 0) for leaf in candidates.ceilings), 0)
+        ask, units, bounds = self._ask, self._units, self._nodes.preemption_bounds(candidates.ceilings)
         own = ask.app.partition.nodes.get(ask.reserved_node or "")
         best = self._solve(own, candidates, nodes_tried) if own and own.schedulable else None
-        nodes, most_room = self._index.pool.survey()
-        for node in nodes:
-            if best is not None and not any(best.flaws):
+        for node in self._nodes.by_id():
+            if bounds is not None and best is not None and not any(best.flaws):
                 # To win, it needs fewer victims than the best so far, or as many and a lower ID.
                 allowed = best.victim_count - (node.id > best.node_id)
-                if allowed < 0 or not units.has_room(ask.size, most_room + allowed * largest):
+                most_freed = allowed * bounds.largest_victim
+                if allowed < 0 or not units.has_room(ask.size, bounds.most_room + most_freed):
                     break
-                if not units.has_room(ask.size, room(node, recorded) + allowed * largest):
+                if not units.has_room(ask.size, room(node, recorded) + most_freed):
                     continue
             solution = self._solve(node, candidates, nodes_tried)
             if solution is not None and (best is None or solution < best):
@@ -107,25 +103,27 @@ class _Search:
 
     def _solve(self, node: Node, candidates: Candidates, nodes_tried: bool) -> Solution | None:
         ask = self._ask
-        if not reservations.is_large_enough(ask, node) or not selects(ask, node):
+        if not is_large_enough(ask, node) or not selects(ask, node):
             return None
-        if reservations.has_room(ask, node):
+        if has_room(ask, node):
             return (
                 None if nodes_tried else Solution((not candidates.on(node.id), False, False), 0, node.id, [])
             )
-        pool = sorted(candidates.on(node.id), key=_order)
-        if (victims := self._victims_on(node, pool)) is None:
+        eligible = sorted(candidates.on(node.id), key=_order)
+        if (victims := self._victims_on(node, eligible)) is None:
             return None
-        reached = [pod.spec for pod in pool[: len(victims)]]  # YuniKorn looks at these, not at the victims
+        reached = [
+            pod.spec for pod in eligible[: len(victims)]
+        ]  # YuniKorn looks at these, not at the victims
         harm = any(not spec.preemptible for spec in reached), any(spec.originator for spec in reached)
         return Solution((False, *harm), len(victims), node.id, victims)
 
-    def _victims_on(self, node: Node, pool: list[Pod]) -> list[Pod] | None:
+    def _victims_on(self, node: Node, eligible: list[Pod]) -> list[Pod] | None:
         """The shortest run of candidates that makes room, with those that would not help put last."""
         guarantees, units, size = self._guarantees, self._units, self._ask.size
         helpful, useless, free = [], [], room(node, recorded)
         guarantees.reset()
-        for pod in pool:
+        for pod in eligible:
             if not guarantees.can_spare(pod, self._needed):
                 continue
             if not self._transfer(pod):
@@ -146,12 +144,12 @@ class _Search:
                     return victims
         return None
 
-    def _further_victims(self, chosen: list[Pod], pool: list[Pod]) -> list[Pod]:
+    def _further_victims(self, chosen: list[Pod], eligible: list[Pod]) -> list[Pod]:
         guarantees, extra = self._guarantees, []
         guarantees.reset()
         for pod in chosen:
             self._take(pod)
-        for pod in pool:
+        for pod in eligible:
             if pod in chosen or not guarantees.can_spare(pod, self._needed):
                 continue
             if not self._transfer(pod):
@@ -174,11 +172,3 @@ class _Search:
         units, size = self._units, self._ask.size
         shared = self._needed & units.positive(total)
         return units.fits(total, size, shared) and not units.fits(size, total, shared)
-
-
-def _cancel_stale_reservations(context: DecisionContext, index: PartitionIndex, ask: Pod) -> None:
-    """Very old asks of lower priority must not keep every node from being preempted on."""
-    outranked = (holder for holder in index.turns.stale if holder.spec.priority < ask.spec.priority)
-    for holder in sorted(outranked, key=lambda holder: holder.reserved_idx):
-        if not holder.spec.required_node and not holder.triggered_preemption:
-            reservations.unreserve(context, holder, f"it is stale, and {ask.key} is preempting")

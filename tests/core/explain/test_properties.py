@@ -6,8 +6,8 @@ from operator import itemgetter
 import pytest
 from support.paths import DATA
 
-from hindcast.core.explain.holds import is_waiting
-from hindcast.core.explain.scene import Scene
+from hindcast.core.explain.blocked import is_waiting
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.waits import wait_of
 from hindcast.core.history import History
 from hindcast.core.model.events.decisions import Allocated, PreemptionTried, SwapStarted
@@ -19,9 +19,9 @@ LONG_ENOUGH_TO_RESERVE_AND_PREEMPT_NS = 100 * 10**9
 
 
 def waits(history):
-    scene = Scene(history, [])
+    context = ExplainContext(history, [])
     pods = (pod for partition in history.state.partitions.values() for pod in partition.pods.values())
-    return [wait_of(scene, pod) for pod in pods if is_waiting(pod)]
+    return [wait_of(context, pod) for pod in pods if is_waiting(pod)]
 
 
 @pytest.mark.parametrize("path", SCENARIOS, ids=lambda path: path.stem)
@@ -35,7 +35,7 @@ def test_every_ask_that_waits_at_rest_has_a_concrete_reason(path):
             assert wait.reasons[0].cause not in ("nothing", "unknown"), wait
             assert not any(reason.leak for reason in wait.reasons), wait
             assert not any("came to rest" in line for line in wait.reasons[0].details), wait
-        assert history.state.idx == before  # a rehearsal decides nothing
+        assert history.state.idx == before  # a dry run changes only its copy
 
     for at_ns, batch in groupby(read_scenario(path), key=itemgetter(0)):
         scheduler.submit(at_ns, map(itemgetter(1), batch))
@@ -61,7 +61,9 @@ def test_what_the_scheduler_does_next_was_never_said_to_be_impossible(path):
                 isinstance(event, Allocated) and event.how == "scheduled"
             )
             if placed or (isinstance(event, PreemptionTried) and event.triggered):
-                wait = wait_of(Scene(again, []), again.state.partitions[event.partition].pods[event.key])
+                wait = wait_of(
+                    ExplainContext(again, []), again.state.partitions[event.partition].pods[event.key]
+                )
                 if placed:
                     assert [reason.cause for reason in wait.reasons] == ["nothing"], wait
                 else:

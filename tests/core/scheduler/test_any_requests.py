@@ -12,29 +12,9 @@ from hindcast.core.history import History
 from hindcast.core.model.events import encode_event
 from hindcast.core.model.events import requests as r
 from hindcast.core.replay.rerun import first_divergence, rerun
-from hindcast.core.scheduler.cycle import Cycle
-from hindcast.core.scheduler.driver import Scheduler
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
+from hindcast.core.scheduler.plain import PlainScheduler
 
-HUGE = {"vcore": 10**9, "memory": 10**9}
 seeds = st.integers(0, 2**32)
-
-
-class PlainScheduler(Scheduler):
-    """Sorts everything and tries every ask in each cycle, as YuniKorn does."""
-
-    def _current_cycles(self):
-        super()._current_cycles()
-        for name, cycle in self._cycles.items():
-            index = PartitionIndex(self.state, cycle.index.partition)
-            index.turns, index._newcomers = cycle.index.turns, cycle.index._newcomers
-            index.turns.futile.clear()
-            index.sizes = dict.fromkeys(index.sizes, index.partition.units.pack(HUGE))
-            for backlog in index.backlogs.values():
-                for pod in backlog.asks:
-                    backlog.call(pod)
-            self._cycles[name] = Cycle(self._context, index)
-        return self._cycles.values()
 
 
 class AnyRequests(RuleBasedStateMachine):

@@ -38,8 +38,8 @@ def test_a_crash_is_a_failure_that_shrinks(monkeypatch):
 
 def test_a_scheduler_that_never_rests_is_a_failure(monkeypatch):
     def propose(cycle):
-        cycle._context.decide(Ignored("again"))
-        cycle._context.end_step()
+        cycle.context.decide(Ignored("again"))
+        cycle.context.end_step()
 
     monkeypatch.setattr(Cycle, "propose", propose)
     assert try_scenario([(0, NODE)]).failure.kind == "crash: NeverRestsError"

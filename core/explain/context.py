@@ -1,44 +1,47 @@
-"""The moment being explained, and a way to put questions to the scheduler without changing it."""
+"""The state being explained, and a way to let the scheduler act on a copy of it."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book
 from hindcast.core.model.events.base import Decision
-from hindcast.core.model.state import Partition
+from hindcast.core.model.state import Partition, Pod
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.index.partition_index import PartitionIndex
-from hindcast.core.scheduler.index.pool import Pool
+from hindcast.core.scheduler.index.nodes import SortedNodes
 
 
-class Rehearsal(DecisionContext):
-    """A context whose decisions are only collected."""
+class DryRun(DecisionContext):
+    """Its decisions are folded as usual, but into a copy of the state, which is then thrown away."""
 
-    def __init__(self, history: History) -> None:
-        super().__init__(history, ())
+    def __init__(self, snapshot: bytes) -> None:
+        super().__init__(History.restore(snapshot), ())
         self.decisions: list[Decision] = []
+
+    def copy_of(self, pod: Pod) -> Pod:
+        return self.state.partitions[pod.app.partition.name].pods[pod.key]
 
     def decide(self, decision: Decision) -> None:
         self.decisions.append(decision)
+        super().decide(decision)
 
 
-class Scene:
+class ExplainContext:
     def __init__(
         self, history: History, violations: list[Violation], later: Iterable[Violation] = ()
     ) -> None:
         """`violations` are established by now; `later` may hold those that the rest of the log establishes."""
-        self._history, self.state, self.violations = history, history.state, violations
+        self.history, self.state, self.violations = history, history.state, violations
         self._unproven = [v for v in later if v.idx <= self.state.idx < v.detected_idx]
-        self.pool = cache(Pool)
-        self.index = cache(self._index)
+        self.nodes = cache(SortedNodes)
 
-    def _index(self, partition: Partition) -> PartitionIndex:
-        return PartitionIndex(self.state, partition)
+    @cached_property
+    def _snapshot(self) -> bytes:
+        return self.history.snapshot()
 
-    def rehearsal(self) -> Rehearsal:
-        return Rehearsal(self._history)
+    def dry_run(self) -> DryRun:
+        return DryRun(self._snapshot)
 
     def violations_in(self, books: Iterable[Book]) -> list[Violation]:
         """The open ones that account for the books' drift."""

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from hindcast.core.explain.answers import Explanation, Kind
+from hindcast.core.explain.blocked import is_waiting
+from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.gangs import timeout_line
-from hindcast.core.explain.holds import is_waiting
 from hindcast.core.explain.phrases import joined, out_of, release_reason, some, spelled
-from hindcast.core.explain.scene import Scene
 from hindcast.core.explain.waits import waits_among
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book, levels
@@ -33,12 +33,12 @@ def concerns(violation: Violation, told: Explanation) -> bool:
     return v.partition == told.partition and named[told.kind] == told.name
 
 
-def portray(scene: Scene, thing: Living, told: Explanation) -> None:
+def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
     """Fills in the status, the summary, the facts and the waits."""
     pods: Iterable[Pod] = ()
     match thing:
         case Pod():
-            told.status, told.summary = _pod_status(scene, thing)
+            told.status, told.summary = _pod_status(context, thing)
             facts, pods = pod_facts(thing), [thing]
         case Charge(spec=spec):
             told.status = "foreign" if spec.foreign else "in flight"
@@ -46,9 +46,9 @@ def portray(scene: Scene, thing: Living, told: Explanation) -> None:
             told.summary = f"is charged to {spec.node}; {why}"
             facts = iter([("Size", quantities(spec.resources)), ("Application", spec.app)])
         case App():
-            since = duration(scene.state.now_ns - thing.state_since_ns)
+            since = duration(context.state.now_ns - thing.state_since_ns)
             told.status, told.summary = thing.state, f"has been {thing.state} for {since}"
-            facts, pods = _app_facts(scene, thing), thing.pods.values()
+            facts, pods = _app_facts(context, thing), thing.pods.values()
         case Node():
             told.status = (
                 "removing" if thing.removing_idx else "schedulable" if thing.schedulable else "drained"
@@ -60,17 +60,20 @@ def portray(scene: Scene, thing: Living, told: Explanation) -> None:
         case Queue():
             told.status, told.summary = thing.state, f"is {thing.state}"
             apps = [app for app in thing.partition.apps.values() if thing.path in levels(app.queue)]
-            facts, pods = _queue_facts(scene, thing, apps), (pod for app in apps for pod in app.pods.values())
+            facts, pods = (
+                _queue_facts(context, thing, apps),
+                (pod for app in apps for pod in app.pods.values()),
+            )
     told.facts = {label: text for label, text in facts if text}
-    told.waits, told.other_asks = waits_among(scene, pods)
+    told.waits, told.other_asks = waits_among(context, pods)
     if told.waits and not isinstance(thing, Pod):
         told.summary += (
             f", with {plural(sum(wait.asks for wait in told.waits) + told.other_asks, 'ask')} waiting"
         )
 
 
-def _pod_status(scene: Scene, pod: Pod) -> tuple[str, str]:
-    now_ns, node = scene.state.now_ns, pod.node or "an unknown node"
+def _pod_status(context: ExplainContext, pod: Pod) -> tuple[str, str]:
+    now_ns, node = context.state.now_ns, pod.node or "an unknown node"
     if is_waiting(pod):
         return pod.phase, f"has been waiting for {duration(now_ns - pod.created_ns)}"
     if pod.releasing:
@@ -103,7 +106,7 @@ def _if_any(partition: Partition, book: Book) -> str | None:
     return _held(partition, book) if book.recorded or book.recounted else None
 
 
-def _app_facts(scene: Scene, app: App) -> Facts:
+def _app_facts(context: ExplainContext, app: App) -> Facts:
     partition = app.partition
     yield "Queue", app.queue
     yield "User", app.user and app.user + (f", charged to group {app.group}" if app.group else "")
@@ -117,13 +120,16 @@ def _app_facts(scene: Scene, app: App) -> Facts:
     yield "Pending", _if_any(partition, app.pending)
     if app.spec.placeholder_ask:
         style = f", style {app.spec.gang_style}" if app.spec.gang_style else ""
-        yield "Gang", " ".join([f"{quantities(app.spec.placeholder_ask)}{style}.", *timeout_line(scene, app)])
-    yield "Next", _next_for(scene, app)
+        yield (
+            "Gang",
+            " ".join([f"{quantities(app.spec.placeholder_ask)}{style}.", *timeout_line(context, app)]),
+        )
+    yield "Next", _next_for(context, app)
 
 
-def _next_for(scene: Scene, app: App) -> str | None:
+def _next_for(context: ExplainContext, app: App) -> str | None:
     if timer := app.partition.timers.get(("completing", app.id)):
-        return f"It completes in {duration(timer.due_ns - scene.state.now_ns)}, unless it asks for more."
+        return f"It completes in {duration(timer.due_ns - context.state.now_ns)}, unless it asks for more."
     if leaving := [pod.key for pod in app.pods.values() if pod.releasing]:
         return f"The resource manager has yet to confirm the release of {some(leaving)}."
     if app.state == "Completing" and app.placeholder.recorded and not app.placeholder.recounted:
@@ -149,7 +155,7 @@ def _node_facts(node: Node) -> Facts:
     yield "Attributes", some([f"{name}={value}" for name, value in node.attributes.items()])
 
 
-def _queue_facts(scene: Scene, queue: Queue, apps: list[App]) -> Facts:
+def _queue_facts(context: ExplainContext, queue: Queue, apps: list[App]) -> Facts:
     partition, spec = queue.partition, queue.spec
     used = partition.units.unpack(queue.allocated.recorded)
     yield "Children", some([path for path, child in partition.queues.items() if child.parent == queue.path])
@@ -172,7 +178,7 @@ def _queue_facts(scene: Scene, queue: Queue, apps: list[App]) -> Facts:
         settings += [f"maxapplications {limit.max_applications:,}"] if limit.max_applications else []
         yield f"limits[{number}]", f"{some(who)}: {'; '.join(settings)}"
     if timer := partition.timers.get(("quota", queue.path)):
-        yield "Next", f"Quota preemption begins in {duration(timer.due_ns - scene.state.now_ns)}."
+        yield "Next", f"Quota preemption begins in {duration(timer.due_ns - context.state.now_ns)}."
     if queue.state == "Draining":
         yield (
             "Draining",

@@ -16,23 +16,22 @@ from hindcast.core.scheduler.ordering import (
 
 
 @dataclass(slots=True, eq=False)
-class Branch:
+class QueueEntry:
     queue: Queue
-    parent: "Branch | None"
+    parent: "QueueEntry | None"
     policy: QueuePolicy
-    has_guarantee: bool  # of its own or above it; without one, its asks cannot preempt
     priority: int = NO_PRIORITY  # as its parent sees it
     below: Counter[int] = field(default_factory=Counter)  # the priorities of its applications or children
     divisors: dict[str, int] | None = None
     key: Key | None = None  # its place in its parent's `waiting`
-    waiting: "list[tuple[Key, Branch]]" = field(default_factory=list)  # children with asks pending
-    stale: "dict[Branch, None]" = field(default_factory=dict)  # children whose place is out of date
+    waiting: "list[tuple[Key, QueueEntry]]" = field(default_factory=list)  # children with asks pending
+    stale: "dict[QueueEntry, None]" = field(default_factory=dict)  # children whose place is out of date
 
     def mark_stale(self) -> None:
-        branch = self
-        while (parent := branch.parent) is not None:
-            parent.stale[branch] = None
-            branch = parent
+        entry = self
+        while (parent := entry.parent) is not None:
+            parent.stale[entry] = None
+            entry = parent
 
     def swap_priority(self, old: int, new: int) -> None:
         """One of its applications or children has changed priority."""
@@ -49,7 +48,7 @@ class Branch:
         if was != self.priority and self.parent is not None:
             self.parent.swap_priority(was, self.priority)
 
-    def children_in_order(self) -> "list[tuple[Key, Branch]]":
+    def children_in_order(self) -> "list[tuple[Key, QueueEntry]]":
         waiting = self.waiting
         for child in self.stale:
             if child.key is not None:
@@ -65,19 +64,23 @@ class Branch:
         return waiting
 
 
-class Tree:
+class SortedQueues:
     def __init__(self, partition: Partition) -> None:
-        self.branches: dict[str, Branch] = {}
+        self.entries: dict[str, QueueEntry] = {}
         for path in sorted(partition.queues):
             self.add(partition.queues[path])
 
     def add(self, queue: Queue) -> None:
-        parent = self.branches.get(queue.parent or "")
-        has_guarantee = bool(queue.spec.guaranteed) or (parent is not None and parent.has_guarantee)
-        self.branches[queue.path] = Branch(queue, parent, queue_policy(queue.spec.properties), has_guarantee)
+        parent = self.entries.get(queue.parent or "")
+        self.entries[queue.path] = QueueEntry(queue, parent, queue_policy(queue.spec.properties))
+
+    def remove(self, queue: Queue) -> None:
+        entry = self.entries.pop(queue.path, None)
+        if entry is not None and entry.parent is not None:
+            entry.parent.children_in_order()  # which lets go of it
 
     def capacity_changed(self) -> None:
-        for branch in self.branches.values():
-            if branch.divisors is not None:
-                branch.divisors = None
-                branch.mark_stale()
+        for entry in self.entries.values():
+            if entry.divisors is not None:
+                entry.divisors = None
+                entry.mark_stale()

@@ -1,0 +1,50 @@
+"""The questions that the policies ask about a partition's open nodes, with the plain way to answer them."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from hindcast.core.model.resources import Amount
+from hindcast.core.model.state import Node, Partition, Pod
+from hindcast.core.rules.limits import recorded, room, selects
+from hindcast.core.rules.nodes import has_room, is_large_enough, is_open
+from hindcast.core.scheduler.ordering import node_score, node_weights, reservation_score
+
+
+class PreemptionBounds(NamedTuple):
+    """They let a search for victims pass over the nodes that cannot beat its best so far."""
+
+    most_room: Amount  # no open node has more, in any type
+    largest_victim: Amount
+
+
+class NodeSearch:
+    """Sorts the nodes for every question. `index.nodes.SortedNodes` gives the same answers faster."""
+
+    def __init__(self, partition: Partition) -> None:
+        self.partition = partition
+
+    def in_order(self) -> Sequence[Node]:
+        return sorted(
+            filter(is_open, self.partition.nodes.values()),
+            key=lambda node: (node_score(node, room(node, recorded), node_weights(node)), node.id),
+        )
+
+    def first_fit(self, pod: Pod) -> Node | None:
+        return next((node for node in self.in_order() if has_room(pod, node) and selects(pod, node)), None)
+
+    def best_to_reserve(self, pod: Pod) -> Node | None:
+        """Of the nodes that are large enough, the one whose free space the ask would leave least of."""
+        unpack = self.partition.units.unpack
+        return min(
+            (node for node in self.in_order() if is_large_enough(pod, node)),
+            key=lambda node: reservation_score(unpack(pod.size), unpack(room(node, recorded))),
+            default=None,
+        )
+
+    def by_id(self) -> Iterable[Node]:
+        return sorted(filter(is_open, self.partition.nodes.values()), key=attrgetter("id"))
+
+    def preemption_bounds(self, leaves: Iterable[str | None]) -> PreemptionBounds | None:
+        """For victims from these queues. Without bounds, every node is searched."""
+        return None
