@@ -1,13 +1,22 @@
 """What a fault is: a model of one known bug, which acts through a few seams in the scheduler."""
 
 from collections.abc import Iterable
-from typing import ClassVar, get_args
+from typing import ClassVar, NamedTuple
 
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Event, Posting, Request, Scope
 from hindcast.core.model.state import Node, Partition, Pod, State
 
-Postings = tuple[Scope | Posting, ...]
+
+class PostingError(NamedTuple):
+    """How a fault's postings differ from those that a decision implies.
+
+    It is a difference, and not a replacement, so that the errors of several faults can be added up.
+    """
+
+    extra: tuple[Posting, ...] = ()  # wrong postings, made on top of the rest
+    skipped: tuple[Scope, ...] = ()  # the scopes whose implied postings are not made
+    still_made: tuple[Posting, ...] = ()  # those of the skipped postings that are made all the same
 
 
 class Window:
@@ -45,12 +54,16 @@ class Fault:
     window: ClassVar[type[Window] | None] = None
 
     def rewrite(self, state: State, decision: Decision) -> Decision:
-        """The decision as it is really carried out."""
+        """The decision as it is really carried out. Its postings are for `mispost` to change."""
         return decision
 
-    def left_behind(self, pod: Pod, node: Node) -> Postings | None:
-        """The postings that survive when a request overtakes the proposal of `pod` for `node`."""
+    def mispost(self, state: State, decision: Decision) -> PostingError | None:
+        """What goes wrong in the books when the scheduler takes this decision."""
         return None
+
+    def left_behind(self, pod: Pod, node: Node) -> tuple[Posting, ...]:
+        """The postings that survive when a request overtakes the proposal of `pod` for `node`."""
+        return ()
 
     def half_apply(self, partition: Partition, request: Request) -> Decision | None:
         """The part of a request that lands before a commit, if the rest is to wait until after it."""
@@ -59,7 +72,3 @@ class Fault:
     def last_reservable(self, walk: Iterable[tuple[Node, bool]], winner: Node | None) -> Node | None:
         """The node to reserve under the `latest` policy, given each node and whether it could be."""
         return winner
-
-
-def scopes_except(*left_out: Scope) -> Postings:
-    return tuple(scope for scope in get_args(Scope) if scope not in left_out)

@@ -1,15 +1,15 @@
 from msgspec.structs import replace
 
-from hindcast.core.faults.fault import Fault, Window, scopes_except
-from hindcast.core.model.events import Record
+from hindcast.core.faults.fault import Fault, PostingError, Window
+from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.base import Decision, Event, Posting
 from hindcast.core.model.events.decisions import Allocated
 from hindcast.core.model.state import Partition, Pod, State
 
 
-def _placed_elsewhere(partition: Partition, event: Event) -> Pod | None:
+def _placed_elsewhere(partition: Partition | None, event: Event) -> Pod | None:
     """The pod, if the event places it on another node than the one it reserved."""
-    if isinstance(event, Allocated) and event.how == "scheduled":
+    if partition and isinstance(event, Allocated) and event.how == "scheduled":
         pod = partition.pods.get(event.key)
         if pod and pod.reserved_node not in (None, event.node):
             return pod
@@ -39,10 +39,12 @@ class WrongNode(Fault):
     window = PlacedElsewhere
 
     def rewrite(self, state: State, decision: Decision) -> Decision:
-        if not isinstance(decision, Allocated):
-            return decision
-        pod = _placed_elsewhere(state.partitions[decision.partition], decision)
-        if pod is None or decision.node is None:
-            return decision
-        charge = Posting("node", decision.node, "allocated", pod.spec.resources, key=pod.key, app=pod.app.id)
-        return replace(decision, node=pod.reserved_node, postings=(*scopes_except("node"), charge))
+        pod = _placed_elsewhere(state.partitions.get(decision.partition), decision)
+        return replace(decision, node=pod.reserved_node) if pod else decision
+
+    def mispost(self, state: State, decision: Decision) -> PostingError | None:
+        pod = _placed_elsewhere(state.partitions.get(decision.partition), decision)
+        if pod is None or (node := subjects(decision)[1]) is None:
+            return None
+        charge = Posting("node", node, "allocated", pod.spec.resources, key=pod.key, app=pod.app.id)
+        return PostingError(extra=(charge,), skipped=("node",))

@@ -1,4 +1,4 @@
-from hindcast.core.faults.fault import Fault, Postings, Window
+from hindcast.core.faults.fault import Fault, Window
 from hindcast.core.model.books import levels
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Posting
@@ -37,9 +37,9 @@ class ReleaseRace(Fault):
     fixed = None
     window = OvertakenPlacement
 
-    def left_behind(self, pod: Pod, node: Node) -> Postings | None:
+    def left_behind(self, pod: Pod, node: Node) -> tuple[Posting, ...]:
         if not pod.gone or node.gone:
-            return None
+            return ()
         app, size = pod.app, pod.spec.resources
         orphan = Posting("node", node.id, "allocated", size, key=pod.key, app=app.id)
         if app.gone:

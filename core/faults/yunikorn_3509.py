@@ -1,6 +1,4 @@
-from msgspec.structs import replace
-
-from hindcast.core.faults.fault import Fault, Window, scopes_except
+from hindcast.core.faults.fault import Fault, PostingError, Window
 from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.base import Decision, Posting
 from hindcast.core.model.events.decisions import RolledBack
@@ -33,15 +31,18 @@ class PlaceholderRollback(Fault):
     fixed = None
     window = FailedPlaceholderBind
 
-    def rewrite(self, state: State, decision: Decision) -> Decision:
+    def mispost(self, state: State, decision: Decision) -> PostingError | None:
         if not isinstance(decision, RolledBack):
-            return decision
+            return None
         spec = state.partitions[decision.partition].pods[decision.key].spec
         if not spec.placeholder:
-            return decision
-        as_if_real = (
-            Posting("app", spec.app, "allocated", {name: -n for name, n in spec.resources.items()}),
-            Posting("app", spec.app, "pending", spec.resources),
-            Posting("partition", decision.partition, "allocations", {COUNT: -1}),
+            return None
+        as_if_real = Posting("app", spec.app, "allocated", {name: -n for name, n in spec.resources.items()})
+        return PostingError(
+            extra=(as_if_real,),
+            skipped=("app", "partition"),
+            still_made=(
+                Posting("app", spec.app, "pending", spec.resources),
+                Posting("partition", decision.partition, "allocations", {COUNT: -1}),
+            ),
         )
-        return replace(decision, postings=(*scopes_except("app", "partition"), *as_if_real))

@@ -1,6 +1,4 @@
-from msgspec.structs import replace
-
-from hindcast.core.faults.fault import Fault, Window, scopes_except
+from hindcast.core.faults.fault import Fault, PostingError, Window
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Event, Posting
 from hindcast.core.model.events.decisions import AppRemoved, AppStateChanged
@@ -38,10 +36,10 @@ class SlotLeak(Fault):
     fixed = "1.11.0"
     window = LeftWithoutRunning
 
-    def rewrite(self, state: State, decision: Decision) -> Decision:
+    def mispost(self, state: State, decision: Decision) -> PostingError | None:
         partition = state.partitions.get(decision.partition)
         app = _leaves_with_slot(partition, decision) if partition else None
         if app is None or app.queue is None:
-            return decision
+            return None
         leaf_only = Posting("queue", app.queue, "slots", {COUNT: -1}, app=app.id)
-        return replace(decision, postings=(*scopes_except("queue"), leaf_only))
+        return PostingError(skipped=("queue",), still_made=(leaf_only,))

@@ -1,5 +1,6 @@
 """Turning a cycle's proposal into an allocation."""
 
+from hindcast.core.faults.seams import left_behind
 from hindcast.core.model.events.decisions import CommitFailed, ProposalDropped
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.limits import blocker, is_reachable, recorded, selects
@@ -28,7 +29,7 @@ def commit_if_still_valid(context: DecisionContext, proposal: Proposal) -> None:
     if problem is None:
         return commit(context, proposal)
     if context.state.partitions.get(partition.name) is partition:
-        postings = next(filter(None, (fault.left_behind(pod, node) for fault in context.faults)), None)
+        postings = left_behind(context.faults, pod, node)
         context.decide(ProposalDropped(*names, problem, partition=partition.name, postings=postings))
         context.end_step()
 

@@ -1,6 +1,7 @@
 """What every policy is handed: the state, the time, and the way to record a decision."""
 
 from hindcast.core.faults.fault import Fault
+from hindcast.core.faults.seams import carry_out
 from hindcast.core.history import History
 from hindcast.core.model.events import subjects
 from hindcast.core.model.events.base import Decision, Request
@@ -16,8 +17,8 @@ class DecisionContext:
         self.end_step = history.end_step
 
     def decide(self, decision: Decision) -> None:
-        for fault in self.faults:
-            decision = fault.rewrite(self.state, decision)
+        if self.faults:
+            decision = carry_out(self.faults, self.state, decision)
         self.history.record(self.now_ns, decision)
 
     def reject(self, request: Request, reason: str) -> None:
