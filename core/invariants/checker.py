@@ -1,4 +1,21 @@
-"""Judges each step by what it touched."""
+"""The checker: after each step of a history, it says which invariants that step broke or healed.
+
+A scheduler keeps *books*, running totals such as a queue's usage, and decides from them. A leak is a
+book that no longer matches the *facts*: the pods, applications and nodes that exist. So the checker
+keeps a second value for every book, recounted from the facts alone (`recount.py`), and asks three
+kinds of question. Do the books match the recount, and do the facts agree with each other
+(`totals.py`, `references.py`, `applications.py`)? Was each placement allowed (`commits.py`)? When
+scheduling came to rest, was any ask left waiting that could have run (`liveness.py`)?
+
+A second opinion is only worth having if it cannot repeat the first one's mistakes. So nothing here
+uses the scheduler's rules: `fit.py` and `quotas.py` state them again, in another way, and an import
+contract keeps it so. The last two questions need predicates and timers that no outside source
+reports, so they are put only to our own scheduler.
+
+Recounting the cluster after every step would be far too slow. The fold lists what each step touched,
+and only those objects are looked at again. A few events can only be judged against the state before
+them, and the history shows those to `previews` before it folds them.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,15 +23,27 @@ from typing import Any
 from hindcast.core.fold import Touched
 from hindcast.core.invariants import applications, commits, evidence, references
 from hindcast.core.invariants.liveness import Liveness
+from hindcast.core.invariants.quotas import Quotas
 from hindcast.core.invariants.recount import Recount
 from hindcast.core.invariants.totals import Totals
 from hindcast.core.invariants.violations import Violation, ViolationTracker
 from hindcast.core.model.books import Book
 from hindcast.core.model.events import Event, subjects, type_of
-from hindcast.core.model.events.decisions import Allocated, AppStateChanged, CommitFailed, Started
+from hindcast.core.model.events.decisions import (
+    Allocated,
+    AppChanged,
+    AppStateChanged,
+    CommitFailed,
+    NodeCharged,
+    PartitionRemoved,
+    QueueRemoved,
+    QueueSet,
+    Started,
+    SwapStarted,
+)
 from hindcast.core.model.events.observations import Covered, Gap, Observed, PodDisputed
 from hindcast.core.model.events.runs import Rested
-from hindcast.core.model.state import App, State
+from hindcast.core.model.state import App, Pod, State
 
 
 class Checker:
@@ -23,17 +52,23 @@ class Checker:
         self.tracker = ViolationTracker(state)
         self.totals = Totals(self.tracker)
         self._recount = Recount(state)
-        self.liveness = Liveness(self.tracker)
+        self._quotas = Quotas()
+        self.liveness = Liveness(self.tracker, self._quotas)
         self._turned_running: list[App] = []
+        self._newly_grouped: App | None = None  # by the current step
         # Events that are judged against the state before them, or that change how others are judged.
         self.previews: dict[type[Event], Callable[[Any], None]] = {
             Allocated: self._before_placement,
+            AppChanged: self._before_app_change,
             AppStateChanged: self._before_state_change,
             CommitFailed: self._before_failed_commit,
             Covered: self._before_coverage,
             Gap: self._before_gap,
+            NodeCharged: self._before_charge,
             PodDisputed: lambda event: evidence.file_dispute(self.tracker, event),
             Started: self._before_start,
+            SwapStarted: self._before_swap,
+            **dict.fromkeys((QueueSet, QueueRemoved, PartitionRemoved), lambda event: self._quotas.forget()),
         }
 
     @property
@@ -124,7 +159,7 @@ class Checker:
             tracker.file(violation, certain=state.unbroken or not state.imported)
 
     def _check_apps(self, apps: list[App], idx: int) -> None:
-        tracker, state = self.tracker, self._state
+        tracker, state, self._newly_grouped = self.tracker, self._state, None
         for app in dict.fromkeys(apps):
             if app.state in applications.JUDGED_STATES or tracker.open or tracker.unsettled:
                 name = app.partition.name
@@ -138,13 +173,41 @@ class Checker:
             if app.state == "Running" and (draft := applications.check_gang_is_full(app)):
                 tracker.update(("gang", app.partition.name, app.id, ""), draft, idx)
 
+    def _own_pod(self, event: Event, key: str) -> Pod | None:
+        """The pod, if this history is our own scheduler's. A missing one is the fold's to report."""
+        partition = None if self._state.imported else self._state.partitions.get(event.partition)
+        return None if partition is None else partition.pods.get(key)
+
+    def _file_invalid(self, pod: Pod, node_id: str | None, problem: str) -> None:
+        violation = commits.invalid_placement(pod, node_id, problem)
+        violation.idx = self._state.idx
+        self.tracker.file(violation)
+
     def _before_placement(self, event: Allocated) -> None:
-        state = self._state
-        if event.how == "scheduled" and not state.imported:
-            partition = state.partitions.get(event.partition)
-            if partition and (violation := commits.check_placement(partition, event)):
-                violation.idx = state.idx
-                self.tracker.file(violation)
+        if event.how == "scheduled" and (pod := self._own_pod(event, event.key)):
+            app = pod.app
+            problem = commits.placement_problem(pod, app.partition.nodes.get(event.node or ""), self._quotas)
+            if not (problem or app.counted) and (app.group is None or app is self._newly_grouped):
+                problem = commits.group_problem(pod, self._quotas)
+            if problem:
+                self._file_invalid(pod, event.node, problem)
+
+    def _before_charge(self, event: NodeCharged) -> None:
+        """A gang member that goes to another node than its placeholder's is charged there at once."""
+        pod = None if event.foreign else self._own_pod(event, event.key)
+        if pod and (problem := commits.node_problem(pod, pod.app.partition.nodes.get(event.node))):
+            self._file_invalid(pod, event.node, problem)
+
+    def _before_swap(self, event: SwapStarted) -> None:
+        pod, placeholder = self._own_pod(event, event.key), self._own_pod(event, event.placeholder)
+        node = pod.app.partition.nodes.get(event.node or "") if pod else None
+        if pod and placeholder and node and (problem := commits.swap_problem(pod, placeholder, node)):
+            self._file_invalid(pod, node.id, problem)
+
+    def _before_app_change(self, event: AppChanged) -> None:
+        partition = self._state.partitions.get(event.partition)
+        if partition and (app := partition.apps.get(event.app)) and app.group is None:
+            self._newly_grouped = app
 
     def _before_state_change(self, event: AppStateChanged) -> None:
         if event.state == "Running" and not self._state.imported:
@@ -168,7 +231,7 @@ class Checker:
         self.totals.doubt(affected)
 
     def _before_coverage(self, event: Covered) -> None:
-        self.liveness = Liveness(self.tracker)  # no source gives what it would need
+        self.liveness = Liveness(self.tracker, self._quotas)  # no source gives what it would need
         dropped = self._state.covered - set(event.books)
         self._doubt(lambda kind: kind in dropped or not event.books)
 
@@ -178,6 +241,7 @@ class Checker:
             self.tracker.open.clear()
             self.totals.filed.clear()
             self._recount.forget_partitions()
+            self._quotas.forget()
 
     def _before_start(self, event: Started) -> None:
         self._before_gap(Gap("restart", forget=True))

@@ -1,37 +1,69 @@
-"""`commit`: a placement is valid when it is committed, and none fails on half-applied state."""
+"""`commit`: a placement is valid when it is committed, and none fails on half-applied state.
 
+A placement is judged before its event is folded, and only if our own scheduler chose it. A recovered
+pod is already running, so it is accepted whatever it exceeds. A gang member takes over what its
+placeholder was granted, so it answers to no quota, but it must not be larger than that placeholder.
+"""
+
+from hindcast.core.invariants import fit
+from hindcast.core.invariants.quotas import Quotas
 from hindcast.core.invariants.violations import Violation
-from hindcast.core.model.events.decisions import Allocated, CommitFailed
-from hindcast.core.model.state import Partition, Pod
-from hindcast.core.rules.limits import blocker, recounted
+from hindcast.core.model.events.decisions import CommitFailed
+from hindcast.core.model.state import Node, Partition, Pod
 
 
-def check_placement(partition: Partition, event: Allocated) -> Violation | None:
-    """Judged before the event is folded, by recounted values."""
-    pod = partition.pods.get(event.key)
-    if pod is None or (problem := _problem(partition, pod, event.node or "")) is None:
-        return None
+def invalid_placement(pod: Pod, node_id: str | None, problem: str) -> Violation:
     return Violation(
         invariant="commit",
         rule="invalid",
-        message=f"{event.key} was placed on {event.node}, although {problem}",
-        partition=partition.name,
-        app_id=event.app,
-        node_id=event.node,
-        alloc_key=event.key,
+        message=f"{pod.key} was placed on {node_id}, although {problem}",
+        partition=pod.app.partition.name,
+        app_id=pod.app.id,
+        node_id=node_id,
+        alloc_key=pod.key,
     )
 
 
-def _problem(partition: Partition, pod: Pod, node_id: str) -> str | None:
-    node, units = partition.nodes.get(node_id), partition.units
+def placement_problem(pod: Pod, node: Node | None, quotas: Quotas) -> str | None:
+    if problem := node_problem(pod, node):
+        return problem
+    assert node is not None
+    if (required := pod.spec.required_node) is not None and required != node.id:
+        return f"it requires {required}"
+    if problem := fit.unmet_constraint(pod, node):
+        return problem
+    quota = quotas.exceeded(pod)
+    return None if quota is None else f"{quota} forbids it"
+
+
+def node_problem(pod: Pod, node: Node | None) -> str | None:
+    """Why the node can take no charge for the ask."""
     if node is None:
         return "that node does not exist"
-    if not node.schedulable and node_id not in (pod.reserved_node, pod.spec.required_node):
+    # As in YuniKorn, draining stops neither an ask that has reserved the node nor one that requires it.
+    if not node.schedulable and node.id not in (pod.reserved_node, pod.spec.required_node):
         return "that node is drained"
-    if not units.has_room(pod.size, node.size - node.allocated.recounted - node.occupied.recounted):
+    if not fit.has_room(pod, node):
         return "that node has no room for it"
-    limit = blocker(pod, recounted)
-    return None if limit is None else f"{limit} forbids it"
+    if node.reservations and pod.reserved_node != node.id:
+        return f"that node is reserved for {min(node.reservations)}"
+    return None
+
+
+def group_problem(pod: Pod, quotas: Quotas) -> str | None:
+    """For the placement that first charges an application to a group. Later reloads leave it there."""
+    due, charged = quotas.group_due(pod.app), pod.app.group or ""
+    if due == charged:
+        return None
+    names = [f"group {group}" if group else "no group" for group in (charged, due)]
+    return f"{pod.app.id} is charged to {names[0]}, and the limits name {names[1]}"
+
+
+def swap_problem(pod: Pod, placeholder: Pod, node: Node) -> str | None:
+    """YuniKorn's core does not look at a gang member's required node, so neither does this."""
+    if larger := fit.exceeded_type(pod, 0, placeholder.spec.resources, 0):
+        return f"it wants more {larger} than its placeholder {placeholder.key} holds"
+    return fit.unmet_constraint(pod, node)
 
 
 def failed_commit(partition: Partition, event: CommitFailed) -> Violation:

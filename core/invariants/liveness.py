@@ -1,7 +1,10 @@
 """`idle`: an ask that fits gets placed. `starved`: an ask that could reserve a node does.
 
-Both are judged by recounted values when scheduling comes to rest, and only for asks whose excuse may
-have lapsed. Asks that share an excuse wait together, so a backlog costs one test and not one each.
+Whenever scheduling comes to rest, every pending ask must have a *reason to wait* that holds by
+recounted values: a quota is full, or no node has room. Finding one for a whole backlog at every rest
+would be slow. So asks with the same reason form a group, and the reason names the books that it
+depends on. A group is *woken* when a step touches one of those, and its reason is then tested once.
+Only if that fails are its asks judged again, one by one.
 """
 
 import heapq
@@ -10,40 +13,43 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hindcast.core.fold import Touched
+from hindcast.core.invariants import fit
+from hindcast.core.invariants.quotas import Quota, Quotas
 from hindcast.core.invariants.violations import Invariant, Violation, ViolationTracker
 from hindcast.core.model.books import Book, BookKey
 from hindcast.core.model.events.decisions import Allocated, Configured
+from hindcast.core.model.heap import PrunedHeap
+from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Node, Partition, Pod
-from hindcast.core.rules import limits
-from hindcast.core.rules.limits import recounted
 
-Token = Book | Partition  # a partition stands for any of its nodes
-# Partition, the books watched, whether nodes are, the step that last stirred it, and its asks.
+Watched = Book | Partition  # a partition stands for any of its nodes
+# Partition, the books watched, whether nodes are, the step that last woken it, and its asks.
 SavedGroup = tuple[str, list[BookKey], bool, int, list[str]]
 
 
-class Excuse(NamedTuple):
+class WaitReason(NamedTuple):
     name: Hashable
-    watch: tuple[Token, ...]
+    watch: tuple[Watched, ...]
     holds: Callable[[Iterable[Node]], bool]  # given the nodes that have changed since it last held
 
 
 @dataclass(slots=True, eq=False)
-class Group:
-    excuse: Excuse
+class WaitingGroup:
+    reason: WaitReason
     pods: dict[Pod, None] = field(default_factory=dict)
 
 
 class Liveness:
-    def __init__(self, tracker: ViolationTracker) -> None:
-        self._tracker, self._state = tracker, tracker.state
+    def __init__(self, tracker: ViolationTracker, quotas: Quotas) -> None:
+        self._tracker, self._state, self._quotas = tracker, tracker.state, quotas
         self._due: dict[Pod, int] = {}  # to be judged at the next rest, with the event to blame
-        self._groups: dict[Hashable, Group] = {}
-        self._group_of: dict[Pod, Group] = {}
-        self._watchers: dict[Token, dict[Group, None]] = {}
-        self._stirred: dict[Group, int] = {}
+        self._groups: dict[Hashable, WaitingGroup] = {}
+        self._group_of: dict[Pod, WaitingGroup] = {}
+        self._watchers: dict[Watched, dict[WaitingGroup, None]] = {}
+        self._woken: dict[WaitingGroup, int] = {}
         self._changed_nodes: dict[Node, None] = {}
-        self._young: list[tuple[int, int, Pod]] = []  # a heap, by when each may reserve
+        # Asks too young to reserve a node, by when each may.
+        self._young = PrunedHeap[tuple[int, int, Pod]](lambda entry: not entry[2].gone)
 
     def follow(self, touched: Touched) -> None:
         idx, due = touched.cause_idx, self._due
@@ -58,41 +64,41 @@ class Liveness:
             if troubled and (pod not in due or pod.reserved_node):
                 self._tracker.update(("waiting", pod.app.partition.name, pod.spec.key, ""), None, idx)
         if waiting:
-            self._stir(touched)
+            self._wake(touched)
 
-    def _stir(self, touched: Touched) -> None:
+    def _wake(self, touched: Touched) -> None:
         idx, partitions = touched.cause_idx, self._state.partitions
-        nodes, tokens = list(touched.nodes), list[Token]()
+        nodes, changed = list(touched.nodes), list[Watched]()
         if type(touched.cause) is not Allocated:  # which frees nothing, but for the node it had reserved
-            tokens += self._watchers.keys() & touched.books
+            changed += self._watchers.keys() & touched.books
             on_nodes = (book for book in touched.books if book.scope == "node" and not book.gone)
             nodes += filter(None, (partitions[book.partition].nodes.get(book.name) for book in on_nodes))
-        roused = [pod for node in nodes for pod in node.reservations.values()]
+        rejudged = [pod for node in nodes for pod in node.reservations.values()]
         if type(touched.cause) is Configured or any(queue.spec.dynamic for queue in touched.queues):
-            roused += self._group_of
+            rejudged += self._group_of
         for app in {*touched.apps, *(pod.app for pod in touched.pods if pod.spec.placeholder)}:
-            roused += app.pods.values()
-        for pod in roused:
+            rejudged += app.pods.values()
+        for pod in rejudged:
             if pod in self._group_of:
                 self._leave_group(pod)
                 self._due[pod] = idx
         for node in nodes:
             self._changed_nodes[node] = None
-            tokens.append(node.partition)
-        for token in tokens:
-            for group in self._watchers.get(token, ()):
-                self._stirred[group] = idx
+            changed.append(node.partition)
+        for watched in changed:
+            for group in self._watchers.get(watched, ()):
+                self._woken[group] = idx
 
     def judge_at_rest(self) -> None:
-        if not (self._due or self._stirred or self._young):
+        if not (self._due or self._woken or self._young):
             return
         due, self._due = self._due, {}
-        for group, idx in list(self._stirred.items()):
-            if not group.excuse.holds(self._changed_nodes):
+        for group, idx in list(self._woken.items()):
+            if not group.reason.holds(self._changed_nodes):
                 for pod in list(group.pods):
                     self._leave_group(pod)
                     due[pod] = idx
-        self._stirred.clear()
+        self._woken.clear()
         self._changed_nodes.clear()
         while self._young and self._young[0][0] <= self._state.now_ns:
             if (pod := heapq.heappop(self._young)[2]) in self._group_of:
@@ -105,45 +111,44 @@ class Liveness:
             else:
                 self._join_group(pod, verdict)
 
-    def _judge(self, pod: Pod) -> Violation | Excuse:
+    def _judge(self, pod: Pod) -> Violation | WaitReason:
         app, spec, partition = pod.app, pod.spec, pod.app.partition
-        passed_over = limits.is_winding_down(app) or limits.is_backed_off(app) or not limits.is_reachable(app)
-        if passed_over or limits.waits_for_placeholder(pod):
-            return Excuse(app, (), lambda nodes: True)
-        if cap := limits.blocker(pod, recounted):
-            return _capped(cap, pod)
-        if (own := partition.nodes.get(pod.reserved_node or "")) and _has_room(pod, own):
+        if self._is_passed_over(pod):
+            return WaitReason(app, (), lambda nodes: True)
+        if quota := self._quotas.exceeded(pod):
+            return self._over_quota(quota, pod)
+        if (own := partition.nodes.get(pod.reserved_node or "")) and fit.fits(pod, own):
             return _violation("idle", pod, own, "it has room on the node that it reserved")
         if spec.required_node is not None:
             return self._judge_pinned(pod, partition.nodes.get(spec.required_node))
-        old_enough_ns = limits.reserving_age_ns(self._state, pod)
+        old_enough_ns = self._reserving_from_ns(pod)
         could_reserve = own is None and self._state.settings.reservations and not spec.node_selector
         must_reserve = could_reserve and old_enough_ns <= self._state.now_ns
         if could_reserve and not must_reserve:
-            heapq.heappush(self._young, (old_enough_ns, pod.idx, pod))
-        excuse = _no_node(pod, must_reserve)
-        if excuse.name in self._groups or excuse.holds(partition.nodes.values()):
-            return excuse
+            self._young.push((old_enough_ns, pod.idx, pod))
+        reason = _no_node(pod, must_reserve)
+        if reason.name in self._groups or reason.holds(partition.nodes.values()):
+            return reason
         open_nodes = [node for _, node in sorted(partition.nodes.items()) if _is_open(node)]
-        if node := next((node for node in open_nodes if _has_room(pod, node)), None):
+        if node := next((node for node in open_nodes if fit.fits(pod, node)), None):
             return _violation("idle", pod, node, f"it fits on {node.id} and is within every limit")
-        node = next(node for node in open_nodes if _is_large_enough(pod, node))
+        node = next(node for node in open_nodes if fit.is_large_enough(pod, node))
         return _violation("starved", pod, node, f"it has no reservation and could reserve {node.id}")
 
-    def _judge_pinned(self, pod: Pod, node: Node | None) -> Violation | Excuse:
+    def _judge_pinned(self, pod: Pod, node: Node | None) -> Violation | WaitReason:
         if pod.reserved_node is not None:
-            return Excuse(pod.app, (), lambda nodes: True)
-        if node is None or not _is_large_enough(pod, node):
-            return Excuse(("pinned", pod.app.partition), (pod.app.partition,), lambda nodes: False)
-        invariant: Invariant = "idle" if _has_room(pod, node) else "starved"
+            return WaitReason(pod.app, (), lambda nodes: True)
+        if node is None or not fit.is_large_enough(pod, node):
+            return WaitReason(("pinned", pod.app.partition), (pod.app.partition,), lambda nodes: False)
+        invariant: Invariant = "idle" if fit.fits(pod, node) else "starved"
         return _violation(invariant, pod, node, f"it could take or reserve its required node {node.id}")
 
-    def _join_group(self, pod: Pod, excuse: Excuse) -> None:
-        group = self._groups.get(excuse.name)
+    def _join_group(self, pod: Pod, reason: WaitReason) -> None:
+        group = self._groups.get(reason.name)
         if group is None:
-            group = self._groups[excuse.name] = Group(excuse)
-            for token in excuse.watch:
-                self._watchers.setdefault(token, {})[group] = None
+            group = self._groups[reason.name] = WaitingGroup(reason)
+            for watched in reason.watch:
+                self._watchers.setdefault(watched, {})[group] = None
         group.pods[pod] = None
         self._group_of[pod] = group
 
@@ -151,77 +156,76 @@ class Liveness:
         group = self._group_of.pop(pod)
         del group.pods[pod]
         if not group.pods:
-            del self._groups[group.excuse.name]
-            self._stirred.pop(group, None)
-            for token in group.excuse.watch:
-                del self._watchers[token][group]
-                if not self._watchers[token]:
-                    del self._watchers[token]
+            del self._groups[group.reason.name]
+            self._woken.pop(group, None)
+            for watched in group.reason.watch:
+                del self._watchers[watched][group]
+                if not self._watchers[watched]:
+                    del self._watchers[watched]
 
     def save(self) -> list[SavedGroup]:
         saved: list[SavedGroup] = [
             (pod.app.partition.name, [], False, idx, [pod.key]) for pod, idx in self._due.items()
         ]
         for group in self._groups.values():
-            partition, watch = next(iter(group.pods)).app.partition, group.excuse.watch
-            books = [token.key for token in watch if isinstance(token, Book)]
+            partition, watch = next(iter(group.pods)).app.partition, group.reason.watch
+            books = [watched.key for watched in watch if isinstance(watched, Book)]
             keys = [pod.key for pod in group.pods]
-            saved.append((partition.name, books, partition in watch, self._stirred.get(group, 0), keys))
+            saved.append((partition.name, books, partition in watch, self._woken.get(group, 0), keys))
         return saved
 
     def restore(self, saved: list[SavedGroup]) -> None:
-        """An excuse cannot be saved, so a restored group is judged afresh when it is first stirred."""
-        for number, (name, books, watches_nodes, stirred_idx, keys) in enumerate(saved):
+        """A reason cannot be saved, so a restored group is judged afresh when it is first woken."""
+        for number, (name, books, watches_nodes, woken_idx, keys) in enumerate(saved):
             partition = self._state.partitions[name]
-            watch: tuple[Token, ...] = tuple(partition.book(*key) for key in books)
+            watch: tuple[Watched, ...] = tuple(partition.book(*key) for key in books)
             watch += (partition,) if watches_nodes else ()
             for pod in (partition.pods[key] for key in keys):
-                if stirred_idx and not watch:
-                    self._due[pod] = stirred_idx
+                if woken_idx and not watch:
+                    self._due[pod] = woken_idx
                     continue
-                self._join_group(pod, Excuse(number, watch, lambda nodes: False))
-                if (old_enough_ns := limits.reserving_age_ns(self._state, pod)) > self._state.rested_ns:
-                    heapq.heappush(self._young, (old_enough_ns, pod.idx, pod))
-            if stirred_idx and watch:
-                self._stirred[self._groups[number]] = stirred_idx
+                self._join_group(pod, WaitReason(number, watch, lambda nodes: False))
+                if (old_enough_ns := self._reserving_from_ns(pod)) > self._state.rested_ns:
+                    self._young.push((old_enough_ns, pod.idx, pod))
+            if woken_idx and watch:
+                self._woken[self._groups[number]] = woken_idx
+
+    def _reserving_from_ns(self, pod: Pod) -> int:
+        """An ask may reserve once it is strictly older than the delay."""
+        return pod.created_ns + round(self._state.settings.reservation_delay_s * SECOND_NS) + 1
+
+    def _is_passed_over(self, pod: Pod) -> bool:
+        """Whether the state of its application or its gang keeps it from being tried."""
+        app, spec = pod.app, pod.spec
+        if app.state in ("Failing", "Resuming") or ("backoff", app.id) in app.partition.timers:
+            return True
+        members = None if spec.placeholder else app.task_groups.get(spec.task_group or "")
+        if members is not None and members.received - members.replaced - members.timed_out > 0:
+            return True  # it can only replace a placeholder
+        return not self._quotas.reaches_leaf(app)
+
+    def _over_quota(self, quota: Quota, pod: Pod) -> WaitReason:
+        sample, size = pod.look_alike(), 0 if isinstance(quota.maximum, int) else pod.size
+        watch: tuple[Watched, ...] = quota.books
+        if quota.maximum is None:
+            watch += (pod.app.partition,)
+        return WaitReason((quota.book, size), watch, lambda nodes: self._quotas.forbids(quota, sample))
 
 
 def _is_open(node: Node) -> bool:
     return node.schedulable and not node.reservations and not node.gone
 
 
-def _is_large_enough(pod: Pod, node: Node) -> bool:
-    capacity = node.capacity or {}
-    return all(amount <= capacity.get(name, 0) for name, amount in pod.spec.resources.items())
-
-
-def _has_room(pod: Pod, node: Node) -> bool:
-    free = node.size - node.allocated.recounted - node.occupied.recounted
-    return node.partition.units.has_room(pod.size, free) and limits.selects(pod, node)
-
-
-def _no_node(pod: Pod, must_reserve: bool) -> Excuse:
+def _no_node(pod: Pod, must_reserve: bool) -> WaitReason:
     partition, sample = pod.app.partition, pod.look_alike()
-    would_do = _is_large_enough if must_reserve else _has_room
+    would_do = fit.is_large_enough if must_reserve else fit.fits
 
     def holds(nodes: Iterable[Node]) -> bool:
         return not any(
             _is_open(node) and node.partition is partition and would_do(sample, node) for node in nodes
         )
 
-    return Excuse((partition, limits.shape_of(pod), must_reserve), (partition,), holds)
-
-
-def _capped(cap: limits.Cap, pod: Pod) -> Excuse:
-    partition, size = pod.app.partition, pod.size if cap.lanes else 0
-    watch: tuple[Token, ...] = (cap.book, cap.slots) if cap.slots else (cap.book,)
-    if limits.is_cluster_size(cap):
-        return Excuse(
-            (cap.book, size),
-            (*watch, partition),
-            lambda nodes: limits.cluster_cap(partition, size, recounted) is not None,
-        )
-    return Excuse((cap, size), watch, lambda nodes: limits.is_reached(cap, partition, size, recounted))
+    return WaitReason((partition, fit.demands_of(pod), must_reserve), (partition,), holds)
 
 
 def _violation(invariant: Invariant, pod: Pod, node: Node, why: str) -> Violation:

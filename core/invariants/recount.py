@@ -16,7 +16,7 @@ from hindcast.core.model.state import RUNNING, App, Books, Charge, Partition, Po
 Share = tuple[tuple[Books, Amount], ...]
 
 
-class Account(NamedTuple):
+class AppBooks(NamedTuple):
     """The books that an application's holdings count in."""
 
     charged_to: tuple[str | None, str | None, str | None]  # queue, user and group
@@ -32,8 +32,8 @@ class Account(NamedTuple):
 class Recount:
     def __init__(self, state: State) -> None:
         self._shares: dict[object, Share] = {}
-        self._accounts: dict[App, Account] = {}
-        self._subtrees: dict[tuple[Partition, str | None, str | None, str | None], Account] = {}
+        self._books_of: dict[App, AppBooks] = {}
+        self._subtrees: dict[tuple[Partition, str | None, str | None, str | None], AppBooks] = {}
         everything = Touched()
         for partition in state.partitions.values():
             everything.apps += partition.apps.values()
@@ -72,43 +72,45 @@ class Recount:
                 moved += books
 
     def _pod_share(self, pod: Pod) -> Share:
-        account, partition = self._accounts[pod.app], pod.app.partition
+        app_books, partition = self._books_of[pod.app], pod.app.partition
         if pod.phase == "pending":
             if pod.reserved_node is None:
-                return ((account.pending, pod.size),)
-            return (account.pending, pod.size), ((partition.reservations,), 1)
+                return ((app_books.pending, pod.size),)
+            return (app_books.pending, pod.size), ((partition.reservations,), 1)
         if pod.phase == "replacing":
             return ()
         counted_in: Books = (partition.allocations,)
-        books = account.real
+        books = app_books.real
         if pod.spec.placeholder:
-            books, counted_in = account.placeholder, (*counted_in, partition.placeholders)
+            books, counted_in = app_books.placeholder, (*counted_in, partition.placeholders)
         if pod.releasing == "PREEMPTED_BY_SCHEDULER":
-            books += account.preempting
+            books += app_books.preempting
         if (node := partition.nodes.get(pod.node or "")) is None:
             return (books, pod.size), (counted_in, 1)
         return (books, pod.size), (counted_in, 1), ((node.allocated,), pod.size)
 
     def _app_share(self, app: App) -> Share:
-        account = self._accounts.get(app)
+        app_books = self._books_of.get(app)
         if app.gone:
-            self._accounts.pop(app, None)
+            self._books_of.pop(app, None)
+            if len(self._subtrees) > 2 * len(self._books_of) + 64:  # most are of users and queues now gone
+                self._subtrees.clear()
             return ()
-        if account is None or account.charged_to != (app.queue, app.user, app.group):
-            account = self._accounts[app] = self._open_account(app)
+        if app_books is None or app_books.charged_to != (app.queue, app.user, app.group):
+            app_books = self._books_of[app] = self._find_books(app)
         counted_in = (
-            *(account.slots if app.holds_slot else ()),
-            *(account.running if app.state in RUNNING else ()),
-            *(account.owners_running if app.counted else ()),
+            *(app_books.slots if app.holds_slot else ()),
+            *(app_books.running if app.state in RUNNING else ()),
+            *(app_books.owners_running if app.counted else ()),
         )
         return ((counted_in, 1),) if counted_in else ()
 
-    def _open_account(self, app: App) -> Account:
+    def _find_books(self, app: App) -> AppBooks:
         key = (app.partition, app.queue, app.user, app.group)
         shared = self._subtrees.get(key)
         if shared is None:
-            shared = self._subtrees[key] = _shared_account(*key)
-        return Account(
+            shared = self._subtrees[key] = _shared_books(*key)
+        return AppBooks(
             shared.charged_to,
             (app.pending, *shared.pending),
             (app.allocated, *shared.real),
@@ -117,7 +119,7 @@ class Recount:
         )
 
 
-def _shared_account(partition: Partition, queue: str | None, user: str | None, group: str | None) -> Account:
+def _shared_books(partition: Partition, queue: str | None, user: str | None, group: str | None) -> AppBooks:
     parts = queue.split(".") if queue else []
     paths = [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
     owners: list[tuple[Scope, str | None]] = [("user", user), ("group", group)]
@@ -129,7 +131,7 @@ def _shared_account(partition: Partition, queue: str | None, user: str | None, g
         return tuple(partition.book(scope, who, book, path) for scope, who in owners if who for path in paths)
 
     usage = queues("allocated") + owned("allocated")
-    return Account(
+    return AppBooks(
         charged_to=(queue, user, group),
         pending=queues("pending"),
         real=usage,
