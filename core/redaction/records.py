@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.yarn import layouts as yarn_lines
+from hindcast.core.importers.yarn import layouts
 from hindcast.core.importers.yunikorn import console
 from hindcast.core.importers.yunikorn.console_format import columns
 from hindcast.core.model.events import Event, Record
@@ -154,7 +154,7 @@ class Redactor:
             # The time, level, logger and caller name nothing of the cluster's.
             message = self._names.text(parts[4])
             return "\t".join([*parts[:4], message, parts[5] and self._json(parts[5])]).rstrip()
-        if line := yarn_lines.LINE.match(text):
+        if line := layouts.LINE.match(text):
             stamp = text[: max(line.end(1), line.end(2))]
             return f"{stamp} {line[3].rpartition('.')[2]}: {self._names.text(line[4])}"
         return self._names.text(text)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.saved.order import FileSummary
+from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.core.model.events import Event
 from hindcast.core.model.events.observations import Covered, Observed
 from hindcast.core.text.times import iso_time_ns, time_ns

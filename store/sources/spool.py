@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from hindcast.core.importers.saved.order import Row
+from hindcast.core.importers.wrappers.order import Row
 
 
 class DiskSpool:

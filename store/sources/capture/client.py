@@ -9,9 +9,9 @@ import httpx
 import msgspec
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.saved.documents import walk
-from hindcast.core.importers.saved.snapshots import read_dumps
-from hindcast.core.importers.saved.sources import EventsHeader
+from hindcast.core.importers.wrappers.documents import walk
+from hindcast.core.importers.yunikorn.dump_reader import read_dumps
+from hindcast.core.importers.yunikorn.event_lines import EventsHeader
 from hindcast.core.text.input_limits import split_lines
 from hindcast.core.yunikorn.wire import Dump
 from hindcast.store.files.reading import FilePath, display_name

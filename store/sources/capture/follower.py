@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.saved.order import JITTER_NS
-from hindcast.core.importers.saved.sources import decode_record, is_header
+from hindcast.core.importers.wrappers.order import JITTER_NS
+from hindcast.core.importers.yunikorn.event_lines import decode_record, is_header
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.input_limits import check_nesting
 from hindcast.core.yunikorn.wire import EventRecord

@@ -13,9 +13,9 @@ import pytest
 from support.paths import RECORDINGS
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.saved.snapshots import read_dumps
 from hindcast.core.importers.source_events import Saw
 from hindcast.core.importers.yunikorn.console import line_time
+from hindcast.core.importers.yunikorn.dump_reader import read_dumps
 from hindcast.core.yunikorn.wire import Dump
 from hindcast.store.execution.progress import silent
 from hindcast.store.sources.evidence import Evidence

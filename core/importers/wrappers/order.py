@@ -10,8 +10,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from hindcast.core.importers.saved.unwrap import Lines, in_blocks
 from hindcast.core.importers.source_events import Tally
+from hindcast.core.importers.wrappers.unwrap import Lines, in_blocks
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.input_limits import MAX_NESTING, check_nesting
 

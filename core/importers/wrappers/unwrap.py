@@ -11,31 +11,28 @@ from typing import Any
 import msgspec
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.saved.detect import COLOUR, LINE_START, Container, Format, Layout
-from hindcast.core.importers.saved.documents import BrokenDocument, scalars, walk
+from hindcast.core.importers.wrappers.documents import BrokenDocument, Warn, scalars, walk
+from hindcast.core.importers.wrappers.layout import COLOUR, Container, Layout
 from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.input_limits import MAX_RECORD_CHARS, check_nesting, split_lines, too_long
 
 BLOCK_LINES = 500
 FRAGMENT = "?"  # stands for a broken record, whose escaped text must not be taken for a line
 
-Numbered = tuple[int, str]  # the line, or the record of a JSON document, counted from 1
+Numbered = tuple[int, str]  # a line, or a record of a document, counted from 1
 Lines = tuple[Sequence[int], list[str]]
-Warn = Callable[[str], None]
 
 _CRI = re.compile(r"\S+ (stdout|stderr) ([PF])(?: |$)")
 _KUBECTL_PREFIX = re.compile(r"(?:\[pod/\S+\] )?(?:\d{4}-\d\d-\d\dT\S+ )?")
-_BATCH_HEADER_KEYS = ("InstanceUUID", "LowestID", "HighestID")
-_MOST_WAITING = 100_000  # the whole of a default ring buffer, and ten times a default batch
 
 
-def unwrap(chunks: Iterable[str], layout: Layout, name: str, warn: Warn) -> Iterator[Lines]:
-    """The bare lines of a log, or an event record a line, in the file's order."""
+def unwrap_text(
+    chunks: Iterable[str], layout: Layout, name: str, warn: Warn, start: re.Pattern[str]
+) -> Iterator[Lines]:
+    """The bare lines of a log, each of which begins with `start`, in the file's order."""
     if layout.container is Container.PLAIN:
-        return _plain(chunks, name, is_json=layout.format is Format.STREAM)
-    if layout.format in (Format.BATCH, Format.STREAM):
-        return in_blocks(_event_records(_parts(chunks, layout, name, warn), layout.path))
-    if layout.container is Container.JSON:
+        return _plain(chunks, name, is_json=False)
+    if layout.container in (Container.JSON, Container.YAML):
         texts = _document_field(_parts(chunks, layout, name, warn), layout.path)
     elif layout.container is Container.JSON_LINES:
         texts = _line_field(_numbered(chunks, name), layout, name)
@@ -43,7 +40,20 @@ def unwrap(chunks: Iterable[str], layout: Layout, name: str, warn: Warn) -> Iter
         texts = _column(_numbered(chunks, name), layout, name)
     else:
         texts = _numbered(chunks, name)
-    return in_blocks(_bare(texts, LINE_START[layout.format], name))
+    return in_blocks(_bare(texts, start, name))
+
+
+def unwrap_records(
+    chunks: Iterable[str],
+    layout: Layout,
+    name: str,
+    warn: Warn,
+    as_lines: Callable[[Iterable[tuple[str, Any]], str], Iterator[Numbered]],
+) -> Iterator[Lines]:
+    """The JSON records of a log, a line each, in the file's order."""
+    if layout.container is Container.PLAIN:
+        return _plain(chunks, name, is_json=True)
+    return in_blocks(as_lines(_parts(chunks, layout, name, warn), layout.path))
 
 
 def in_blocks(numbered: Iterable[Numbered]) -> Iterator[Lines]:
@@ -78,30 +88,11 @@ def _numbered(chunks: Iterable[str], name: str) -> Iterator[Numbered]:
 
 def _parts(chunks: Iterable[str], layout: Layout, name: str, warn: Warn) -> Iterator[tuple[str, Any]]:
     try:
-        yield from walk(document_text(chunks, layout), name, lambda path: path == layout.path)
+        yield from walk(
+            document_text(chunks, layout), name, layout.path.__eq__, layout.container is Container.YAML
+        )
     except BrokenDocument as error:
         warn(f"{error} Reading what comes before.")
-
-
-def _event_records(parts: Iterable[tuple[str, Any]], record_path: str) -> Iterator[Numbered]:
-    """A batch as the stream would have it: a line that names the instance, then a line a record."""
-    header: dict[str, Any] = {}
-    waiting: list[Numbered] = []  # if the keys were sorted, the header comes after its records
-    number, streaming = 0, False
-    for path, value in chain(parts, [("", None)]):
-        if path in _BATCH_HEADER_KEYS:
-            header[path] = value
-        elif path == record_path and isinstance(value, dict):
-            number += 1
-            waiting.append((number, msgspec.json.encode(value).decode()))
-            streaming = streaming or "InstanceUUID" in header or len(waiting) > _MOST_WAITING
-        if waiting and (streaming or not path):
-            if header:
-                yield waiting[0][0] - 1, msgspec.json.encode(header).decode()
-            yield from waiting
-            header, waiting = {}, []
-        if not path:
-            header, streaming = {}, False
 
 
 def _document_field(parts: Iterable[tuple[str, Any]], wanted: str) -> Iterator[Numbered]:

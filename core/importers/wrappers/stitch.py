@@ -12,8 +12,9 @@ from itertools import chain, groupby, pairwise
 
 from msgspec import Struct
 
-from hindcast.core.importers.saved.order import JITTER_NS, Clock, Piece, SavedFile, timed
-from hindcast.core.importers.saved.unwrap import Warn, in_blocks
+from hindcast.core.importers.wrappers.documents import Warn
+from hindcast.core.importers.wrappers.order import JITTER_NS, Clock, Piece, SavedFile, timed
+from hindcast.core.importers.wrappers.unwrap import in_blocks
 from hindcast.core.model.resources import SECOND_NS
 
 SEAM_LINES = 5000  # more than a scheduler writes within the jitter

@@ -1,0 +1,16 @@
+"""Every format that can be imported. To add one, subclass a kind in `source_format.py` and list it here."""
+
+from hindcast.core.importers.kubernetes.formats import PodList
+from hindcast.core.importers.source_format import SourceFormat
+from hindcast.core.importers.yarn.formats import ResourceManagerLog
+from hindcast.core.importers.yunikorn.formats import ConsoleLog, EventBatch, EventStream, StateDump
+
+# A file is of the first format that recognises it.
+FORMATS: tuple[SourceFormat, ...] = (
+    ConsoleLog(),
+    EventBatch(),
+    EventStream(),
+    StateDump(),
+    PodList(),
+    ResourceManagerLog(),
+)

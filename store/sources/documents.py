@@ -1,0 +1,84 @@
+"""The source events of documents. They wait on disk, so that many dumps cost no more memory than one."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.source_format import DocumentFormat
+from hindcast.core.importers.wrappers.order import FileSummary
+
+
+class _StoredEvent(Struct, gc=False):
+    at_ns: int  # 0 until it is dated
+    offset: int
+
+
+class _StoredFile(Struct):
+    summary: FileSummary
+    format: DocumentFormat
+    events: list[_StoredEvent]
+
+
+class DocumentEvents:
+    def __init__(self) -> None:
+        self._disk = tempfile.TemporaryFile()  # noqa: SIM115
+        self._files: list[_StoredFile] = []
+
+    def close(self) -> None:
+        self._disk.close()
+
+    def add(self, summary: FileSummary, format_: DocumentFormat, events: Iterable[Sighting]) -> None:
+        stored = []
+        for event in events:
+            stored.append(_StoredEvent(event.at_ns, self._disk.tell()))
+            pickle.dump(event, self._disk)
+        self._files.append(_StoredFile(summary, format_, stored))
+
+    def times_ns(self) -> list[int]:
+        return [event.at_ns for file in self._files for event in file.events if event.at_ns]
+
+    def date(self, end_ns: int) -> None:
+        """Give what has no time that of the last dump in its folder, or else of any, or else `end_ns`."""
+        latest: dict[str, int] = {}
+        for file in self._files:
+            for event in file.events if file.format.dates_others else ():
+                folder = os.path.dirname(file.summary.path)
+                latest[folder] = max(latest.get(folder, 0), event.at_ns)
+        for file in self._files:
+            at_ns = latest.get(os.path.dirname(file.summary.path)) or max(latest.values(), default=end_ns)
+            for event in file.events:
+                event.at_ns = event.at_ns or at_ns
+
+    def sources(
+        self, since_ns: int | None, until_ns: int | None, held_until_ns: int
+    ) -> Iterator[tuple[int, Iterable[Sighting]]]:
+        """Each source with its rank. `held_until_ns` is the end of the log that they are for."""
+        # Dumps from before that end are a source apart, which is skipped or refused as a whole.
+        moments: dict[tuple[int, bool], list[_StoredEvent]] = {}
+        for file in self._files:
+            events = [
+                e
+                for e in file.events
+                if (since_ns or 0) <= e.at_ns <= (e.at_ns if until_ns is None else until_ns)
+            ]
+            if file.events and not events:
+                file.summary.used, file.summary.ignored = 0, file.summary.used + file.summary.ignored
+            elif file.format.is_stream:
+                yield file.format.rank, map(self._load, events)
+            else:
+                for event in events:
+                    is_old_dump = file.format.dates_others and event.at_ns <= held_until_ns
+                    moments.setdefault((file.format.rank, is_old_dump), []).append(event)
+        for (rank, _), events in moments.items():
+            yield rank, map(self._load, sorted(events, key=attrgetter("at_ns")))
+
+    def _load(self, stored: _StoredEvent) -> Sighting:
+        self._disk.seek(stored.offset)
+        event: Sighting = pickle.load(self._disk)
+        return replace(event, at_ns=stored.at_ns)
