@@ -4,15 +4,21 @@ from collections.abc import Iterable, Iterator
 
 from hindcast.core.explain.answers import Reason, Remark, Spell, WaitingAsk
 from hindcast.core.explain.context import ExplainContext, sizes_are_known
-from hindcast.core.importers.source_events import NO_QUEUE_SLOT, NO_USER_SLOT, QUEUE_SLOT_FREE, USER_SLOT_FREE
 from hindcast.core.model.events import Record
+from hindcast.core.model.events.notes import SlotNote, Topic
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import Partition, Pod
 from hindcast.core.rules import limits
 
-_SLOT_SETTINGS = {NO_QUEUE_SLOT: "maxapplications", NO_USER_SLOT: "limits.maxapplications"}
-_RETRACTS = {QUEUE_SLOT_FREE: NO_QUEUE_SLOT, USER_SLOT_FREE: NO_USER_SLOT}
-_TOPICS = ("waiting", "passed over", "member too large", "bind failed")
+_SLOT_SETTINGS: dict[str, str] = {
+    SlotNote.NO_QUEUE_SLOT: "maxapplications",
+    SlotNote.NO_USER_SLOT: "limits.maxapplications",
+}
+_RETRACTS: dict[str, str] = {
+    SlotNote.QUEUE_SLOT_FREE: SlotNote.NO_QUEUE_SLOT,
+    SlotNote.USER_SLOT_FREE: SlotNote.NO_USER_SLOT,
+}
+_TOPICS = (Topic.WAITING, Topic.PASSED_OVER, Topic.MEMBER_TOO_LARGE, Topic.BIND_FAILED)
 
 
 def _standing(pod: Pod, notes: Iterable[Record]) -> Iterator[Remark]:

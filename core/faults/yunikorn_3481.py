@@ -3,6 +3,7 @@ from hindcast.core.model.books import levels
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.decisions import AskRemoved, ProposalDropped
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.resources import COUNT
 from hindcast.core.model.state import Node, Partition, Pod
@@ -19,7 +20,7 @@ class OvertakenPlacement(Window):
                 return key
             case AskRemoved(key=key) if key in partition.charges and key in partition.pods:
                 return key if partition.pods[key].phase == "pending" else None
-            case Noted(topic="commit abandoned", app=app, node=None):
+            case Noted(topic=Topic.COMMIT_ABANDONED, app=app, node=None):
                 return app
         return None
 

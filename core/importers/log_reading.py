@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hindcast.core.importers.source_events import Saw, Sighting
+from hindcast.core.importers.source_events import SawLost, SourceEvent
 from hindcast.core.importers.source_format import LineParser
 from hindcast.core.importers.wrappers.order import Clock
 from hindcast.core.importers.wrappers.stitch import Block
@@ -31,7 +31,7 @@ def _first_from(lines: list[str], clock: Clock, from_ns: int) -> int | None:
     return next((n for n, at_ns in enumerate(map(clock, lines)) if at_ns and at_ns >= from_ns), None)
 
 
-def parsed(parser: LineParser, blocks: Iterable[Block]) -> Iterator[Sighting]:
+def parsed(parser: LineParser, blocks: Iterable[Block]) -> Iterator[SourceEvent]:
     lost = ""
     for block in blocks:
         lost = lost or block.lost
@@ -39,7 +39,7 @@ def parsed(parser: LineParser, blocks: Iterable[Block]) -> Iterator[Sighting]:
             block.file.origin, zip(block.numbers, block.lines, strict=True), block.file.summary
         )
         if lost and (first := next(seen, None)):
-            yield Sighting(Saw.LOST, first.at_ns, first.origin, "", reason=lost)
+            yield SawLost(first.at_ns, first.origin, "", reason=lost)
             yield first
             lost = ""
         yield from seen

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from hindcast.core.importers.source_events import Sighting, Tally
+from hindcast.core.importers.source_events import SourceEvent, Tally
 from hindcast.core.importers.wrappers.documents import Document, Outline, Warn
 from hindcast.core.importers.wrappers.layout import Layout
 from hindcast.core.importers.wrappers.order import Clock
@@ -22,7 +22,7 @@ from hindcast.core.importers.wrappers.unwrap import Lines, Numbered, unwrap_reco
 class LineParser(Protocol):
     """Reads one log, which may come in several files."""
 
-    def read(self, path: str, lines: Iterable[Numbered], tally: Tally) -> Iterator[Sighting]: ...
+    def read(self, path: str, lines: Iterable[Numbered], tally: Tally) -> Iterator[SourceEvent]: ...
 
 
 class SourceFormat:
@@ -82,5 +82,5 @@ class DocumentFormat(SourceFormat):
     def recognises(self, outline: Outline) -> bool:
         raise NotImplementedError
 
-    def read(self, document: Document) -> Iterable[Sighting]:
+    def read(self, document: Document) -> Iterable[SourceEvent]:
         raise NotImplementedError

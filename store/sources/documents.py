@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat
 from hindcast.core.importers.wrappers.order import FileSummary
 
@@ -33,7 +33,7 @@ class DocumentEvents:
     def close(self) -> None:
         self._disk.close()
 
-    def add(self, summary: FileSummary, format_: DocumentFormat, events: Iterable[Sighting]) -> None:
+    def add(self, summary: FileSummary, format_: DocumentFormat, events: Iterable[SourceEvent]) -> None:
         stored = []
         for event in events:
             stored.append(_StoredEvent(event.at_ns, self._disk.tell()))
@@ -57,7 +57,7 @@ class DocumentEvents:
 
     def sources(
         self, since_ns: int | None, until_ns: int | None, held_until_ns: int
-    ) -> Iterator[tuple[int, Iterable[Sighting]]]:
+    ) -> Iterator[tuple[int, Iterable[SourceEvent]]]:
         """Each source with its rank. `held_until_ns` is the end of the log that they are for."""
         # Dumps from before that end are a source apart, which is skipped or refused as a whole.
         moments: dict[tuple[int, bool], list[_StoredEvent]] = {}
@@ -78,7 +78,7 @@ class DocumentEvents:
         for (rank, _), events in moments.items():
             yield rank, map(self._load, sorted(events, key=attrgetter("at_ns")))
 
-    def _load(self, stored: _StoredEvent) -> Sighting:
+    def _load(self, stored: _StoredEvent) -> SourceEvent:
         self._disk.seek(stored.offset)
-        event: Sighting = pickle.load(self._disk)
+        event: SourceEvent = pickle.load(self._disk)
         return replace(event, at_ns=stored.at_ns)

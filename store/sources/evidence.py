@@ -1,4 +1,4 @@
-"""The files, folders and standard input given to an import, as sources of sightings.
+"""The files, folders and standard input given to an import, as sources of source events.
 
 Everything is read through once before anything is written, so bad input is refused while the log is
 still untouched.
@@ -19,7 +19,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.importers.detect import Unrecognised, detect, expected
 from hindcast.core.importers.formats import FORMATS
 from hindcast.core.importers.log_reading import parsed, within
-from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat, SourceFormat
 from hindcast.core.importers.wrappers import order
 from hindcast.core.importers.wrappers.documents import Document
@@ -72,10 +72,10 @@ class Evidence(ExitStack):
 
     def sources(
         self, since_ns: int | None, until_ns: int | None, held_until_ns: int = 0
-    ) -> list[Iterable[Sighting]]:
+    ) -> list[Iterable[SourceEvent]]:
         """`held_until_ns` is the end of the log that they are for."""
         self._stage, self._read_bytes, self._total_bytes = "Importing", 0, self._read_bytes
-        ranked: list[tuple[int, Iterable[Sighting]]] = []
+        ranked: list[tuple[int, Iterable[SourceEvent]]] = []
         for format_, pieces in self._pieces.items():
             blocks = within(stitch(pieces, self._warn), since_ns, until_ns)
             ranked.append((format_.rank, parsed(format_.parser(self._zone), blocks)))

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from hindcast.core.errors import InputError
 from hindcast.core.forensics.coverage import Coverage
-from hindcast.core.importers.timeline import Summary, Timeline
+from hindcast.core.importers.builder import Timeline
+from hindcast.core.importers.timeline.summary import Summary
 from hindcast.core.model.events import Event
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.forensics.details import coverage_of
@@ -16,7 +17,7 @@ from hindcast.store.log.reader import open_log
 from hindcast.store.log.recorder import Recorder
 
 
-class Gap(Struct):
+class SourceGap(Struct):
     """A late start, a restart, a hole in a source, or a time that no source covers."""
 
     kind: str
@@ -29,7 +30,7 @@ class Recorded(Struct, kw_only=True):
     events: int  # added to the log
     start: str | None
     end: str | None
-    gaps: list[Gap]
+    gaps: list[SourceGap]
     coverage: Coverage | None  # of the whole log, as `bisect` gives it
 
 
@@ -52,7 +53,8 @@ def recorded_fields(summary: Summary, log: Location) -> dict[str, Any]:
         "start": _time(summary.first_ns),
         "end": _time(summary.last_ns),
         "gaps": [
-            Gap(gap.kind, _time(gap.from_ns), iso_time_ns(gap.to_ns), gap.reason) for gap in summary.gaps
+            SourceGap(gap.kind, _time(gap.from_ns), iso_time_ns(gap.to_ns), gap.reason)
+            for gap in summary.gaps
         ],
         "coverage": coverage,
     }

@@ -10,8 +10,8 @@ import msgspec
 from support.paths import RECORDINGS
 
 from hindcast.core.history import History
+from hindcast.core.importers.builder import Timeline
 from hindcast.core.importers.source_events import Tally
-from hindcast.core.importers.timeline import Timeline
 from hindcast.core.importers.yunikorn.console import ConsoleParser
 from hindcast.core.importers.yunikorn.dumps import read_dump
 from hindcast.core.importers.yunikorn.event_records import EventParser

@@ -16,6 +16,7 @@ from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Event, Record, subjects
 from hindcast.core.model.events.decisions import QueueSet
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted, Observed, PodDisputed
 from hindcast.core.model.events.runs import Rested
 
@@ -38,7 +39,9 @@ class Excerpt(Struct, frozen=True):
             yield replace(record, idx=idx, step=step, event=_renumbered(record.event, moved))
         if self.end_ns is not None:
             last = len(self.records) + 1
-            yield Record(last, last, self.end_ns, Noted("excerpt", "the whole log had gone on until now"))
+            yield Record(
+                last, last, self.end_ns, Noted(Topic.EXCERPT.value, "the whole log had gone on until now")
+            )
 
 
 def excerpt(log_slice: Slice, known: list[Violation]) -> Excerpt:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hindcast.core.importers.kubernetes.pods import read_pod_list
-from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.source_events import SawPodList
 from hindcast.core.importers.source_format import DocumentFormat
 from hindcast.core.importers.wrappers.documents import Document, Outline, convert
 from hindcast.core.yunikorn.wire import ListedPod
@@ -18,7 +18,7 @@ class PodList(DocumentFormat):
     def recognises(self, outline: Outline) -> bool:
         return outline.has("items.item.metadata.uid") and outline.has("items.item.spec")
 
-    def read(self, document: Document) -> list[Sighting]:
+    def read(self, document: Document) -> list[SawPodList]:
         return read_pod_list(_pods(document), document.name, document.tally)
 
 

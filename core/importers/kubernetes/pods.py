@@ -2,20 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.source_events import Saw, Sighting, Tally
+from hindcast.core.importers.source_events import RealPod, SawPodList, Tally
 from hindcast.core.model.resources import MAX_QUANTITY, SECOND_NS
 from hindcast.core.yunikorn.wire import ListedPod, PodSpec, PodStatus, ShimCache
-
-
-class RealPod(NamedTuple):
-    name: str  # namespace/name
-    node: str
-    phase: str
-    ours: bool  # YuniKorn schedules it
-    changed_ns: int  # its newest timestamp
 
 
 def _real_pod(name: str, spec: PodSpec, status: PodStatus | None, created: str | None) -> RealPod:
@@ -44,7 +35,7 @@ def cached_pods(cache: ShimCache) -> dict[str, RealPod]:
     }
 
 
-def read_pod_list(pods: Iterable[ListedPod], origin: str, tally: Tally) -> list[Sighting]:
+def read_pod_list(pods: Iterable[ListedPod], origin: str, tally: Tally) -> list[SawPodList]:
     """A list has no stamp, so it is placed at its newest timestamp: it was taken then or later."""
     found = {}
     for pod in pods:
@@ -55,4 +46,4 @@ def read_pod_list(pods: Iterable[ListedPod], origin: str, tally: Tally) -> list[
     at_ns = max((pod.changed_ns for pod in found.values()), default=0)
     if not at_ns:
         raise InputError(f"{origin}: no pod has a timestamp; expected `kubectl get pods -A -o json`.")
-    return [Sighting(Saw.POD_LIST, at_ns, origin, f"a list of {len(found)} pods", detail=found)]
+    return [SawPodList(at_ns, origin, f"a list of {len(found)} pods", found)]

@@ -1,22 +1,36 @@
-"""Sightings of allocations.
+"""Source events of allocations.
 
 A placement and a release each reach the node and the application in separate records. The first
 is held back for a moment: if the second follows at once, the two become one ordinary event, and
 only a side that really stands alone is written alone.
 """
 
-from hindcast.core.importers.source_events import BIND_FAILED, NODE_REMOVED, REPLACED, Saw, Sighting
-from hindcast.core.importers.timeline.apps import take_slot
-from hindcast.core.importers.timeline.endings import (
-    NODE_ALLOCATED,
-    credit_orphan,
-    end_pod,
-    refund,
-    release,
-    termination,
+from hindcast.core.importers.source_events import (
+    BIND_FAILED,
+    NODE_BOOK,
+    NODE_REMOVED,
+    REPLACED,
+    PodEvent,
+    SawAllocated,
+    SawAppState,
+    SawCommitAbandoned,
+    SawNodeCharged,
+    SawNodeCredited,
+    SawReleased,
+    SawReleaseMissNode,
+    SawReleasing,
+    SawResized,
+    SawRolledBack,
+    SawTask,
+    SawUserCharged,
+    SawUserCredited,
+    SourceEvent,
 )
+from hindcast.core.importers.timeline.apps import take_slot
+from hindcast.core.importers.timeline.endings import credit_orphan, end_pod, refund, release, termination
+from hindcast.core.importers.timeline.memory import Orphan
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node
-from hindcast.core.importers.timeline.scribe import PATIENCE_NS, Orphan, Scribe, handles
+from hindcast.core.importers.timeline.state import PATIENCE_NS, ImportState, handles
 from hindcast.core.importers.timeline.usage import learn_user, take_credit
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.decisions import (
@@ -28,241 +42,263 @@ from hindcast.core.model.events.decisions import (
     Releasing,
     RolledBack,
 )
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted, Observed
 from hindcast.core.model.state import App, Pod
 
-_BETWEEN_SIDES = frozenset({Saw.APP_STATE, Saw.USER_CHARGED, Saw.USER_CREDITED, Saw.POD})
-_OTHER_SIDE = {
-    Saw.NODE_CHARGED: (Saw.ALLOCATED, Saw.RECOVERED),
-    Saw.RELEASED: (Saw.NODE_CREDITED,),
-}
+_BETWEEN_SIDES = frozenset({SawAppState, SawUserCharged, SawUserCredited, SawTask})
 
 
-def settle_held(scribe: Scribe, held: Sighting, s: Sighting) -> None:
-    """Before `s` is handled: keep waiting, let it complete the held side, or write that alone."""
-    if s.at_ns - held.at_ns < PATIENCE_NS:
-        if s.key == held.key and s.saw in _OTHER_SIDE[held.saw]:
+def settle_held(importer: ImportState, held: SawNodeCharged | SawReleased, seen: SourceEvent) -> None:
+    """Before `seen` is handled: keep waiting, let it complete the held side, or write that alone."""
+    if seen.at_ns - held.at_ns < PATIENCE_NS:
+        if isinstance(held, SawNodeCharged):
+            if (isinstance(seen, SawAllocated) and seen.key == held.key) or type(seen) in _BETWEEN_SIDES:
+                return
+        elif isinstance(seen, SawNodeCredited) and seen.key == held.key:
             return
-        if s.saw in _BETWEEN_SIDES and held.saw is Saw.NODE_CHARGED:
-            return
-    write_held(scribe)
+    write_held(importer)
 
 
-def write_held(scribe: Scribe) -> None:
-    s, scribe.held = scribe.held, None
-    if s is None:
+def write_held(importer: ImportState) -> None:
+    seen, importer.held = importer.held, None
+    if seen is None:
         return
-    pod = scribe.partition.pods.get(s.key)
-    if s.saw is Saw.NODE_CHARGED:
-        _write_charge(scribe, s, pod.app.id if pod else s.app)
+    pod = importer.partition.pods.get(seen.key)
+    if isinstance(seen, SawNodeCharged):
+        _write_charge(importer, seen, pod.app.id if pod else seen.app)
     elif pod and pod.phase == "allocated":
-        release(scribe, s, pod, s.reason, node_too=False)
+        release(importer, seen, pod, seen.termination, node_too=False)
 
 
-def _write_charge(scribe: Scribe, s: Sighting, app: str) -> None:
+def _write_charge(importer: ImportState, seen: SawNodeCharged, app: str) -> None:
     """What no application has asked for is another scheduler's pod."""
-    if ensure_node(scribe, s, s.node):
-        scribe.write(s, NodeCharged(s.key, s.node, s.size or {}, app or None, foreign=not app))
+    if ensure_node(importer, seen, seen.node):
+        importer.write(seen, NodeCharged(seen.key, seen.node, seen.size or {}, app or None, foreign=not app))
 
 
-@handles(Saw.FOREIGN_ADDED)
-def foreign_added(scribe: Scribe, s: Sighting) -> None:
-    if s.key not in scribe.partition.charges:
-        _write_charge(scribe, s, "")
-
-
-@handles(Saw.NODE_CHARGED)
-def node_charged(scribe: Scribe, s: Sighting) -> None:
-    scribe.released.pop(s.key, None)
-    pod = scribe.partition.pods.get(s.key)
-    if pod and pod.phase == "allocated":
-        if pod.node in (s.node, None):
-            return
-        scribe.write(s, RolledBack(s.key, pod.app.id, pod.node))  # its return to pending went unreported
-    scribe.held = s
-
-
-@handles(Saw.ALLOCATED, Saw.RECOVERED)
-def allocated(scribe: Scribe, s: Sighting) -> None:
-    charged, scribe.held = scribe.held, None
-    if charged is None and s.key in scribe.released:
-        return  # the commit was logged after the release that overtook it
-    app = scribe.partition.apps.get(s.app) or ensure_app(scribe, s, s.app)
-    if app is None or not s.key:
-        scribe.held = charged
+@handles(SawNodeCharged)
+def node_charged(importer: ImportState, seen: SawNodeCharged) -> None:
+    if seen.foreign:
+        if seen.key not in importer.partition.charges:
+            _write_charge(importer, seen, "")
         return
-    if charged:
-        s.node, s.size = charged.node, s.size or charged.size
-    pod = _allocate(scribe, s, app)
-    if pod and scribe.unbound and (overtaking := scribe.unbound.pop(s.key, None)):
-        _orphan_unreported(scribe, overtaking, pod)
-
-
-def _allocate(scribe: Scribe, s: Sighting, app: App) -> Pod | None:
-    partition, key = scribe.partition, s.key
-    pod, node, size = partition.pods.get(key), s.node, s.size
+    importer.departed.pods.pop(seen.key, None)
+    pod = importer.partition.pods.get(seen.key)
     if pod and pod.phase == "allocated":
-        if node and pod.node is None and ensure_node(scribe, s, node):
-            scribe.write(s, PodChanged(key, pod.app.id, node=node))
+        if pod.node in (seen.node, None):
+            return
+        importer.write(
+            seen, RolledBack(seen.key, pod.app.id, pod.node)
+        )  # its return to pending went unreported
+    importer.held = seen
+
+
+@handles(SawAllocated)
+def allocated(importer: ImportState, seen: SawAllocated) -> None:
+    charged, importer.held = importer.held, None
+    if charged is None and seen.key in importer.departed.pods:
+        return  # the commit was logged after the release that overtook it
+    app = importer.partition.apps.get(seen.app) or ensure_app(importer, seen, seen.app)
+    if app is None or not seen.key:
+        importer.held = charged
+        return
+    if isinstance(charged, SawNodeCharged):
+        seen.node, seen.size = charged.node, seen.size or charged.size
+    pod = _allocate(importer, seen, app)
+    if pod and importer.orphans.awaited and (overtaking := importer.orphans.awaited.pop(seen.key, None)):
+        _orphan_unreported(importer, overtaking, pod)
+
+
+def _allocate(importer: ImportState, seen: SawAllocated, app: App) -> Pod | None:
+    partition, key = importer.partition, seen.key
+    pod, node, size = partition.pods.get(key), seen.node, seen.size
+    if pod and pod.phase == "allocated":
+        if node and pod.node is None and ensure_node(importer, seen, node):
+            importer.write(seen, PodChanged(key, pod.app.id, node=node))
         return None
     if charge := partition.charges.get(key):
         node, size = node or charge.spec.node, size or charge.spec.resources
         if charge.spec.foreign or charge.spec.node != node:
-            refund(scribe, s, key)
-    if node not in partition.nodes and ensure_node(scribe, s, node) is None:
+            refund(importer, seen, key)
+    if node not in partition.nodes and ensure_node(importer, seen, node) is None:
         node = ""
     if pod is None:
-        namespace, _, name = scribe.pod_names.pop(key, "").rpartition("/")
+        namespace, _, name = importer.pod_names.pop(key, "").rpartition("/")
         ask = AskAdded(
             key,
             app.id,
             size or {},
-            placeholder=bool(s.flag),
+            placeholder=bool(seen.placeholder),
             recovered=True,
             namespace=namespace or None,
             pod=name or None,
         )
-        scribe.write(s, ask)
+        importer.write(seen, ask)
         pod = partition.pods[key]
     elif size and size != pod.spec.resources:
-        scribe.write(s, PodChanged(key, app.id, size))
-    if scribe.user_charges:
-        learn_user(scribe, app, pod.spec.resources, s.at_ns)
-    scribe.write(
-        s, Allocated(key, app.id, node or None, "recovered" if s.saw is Saw.RECOVERED else "scheduled")
-    )
+        importer.write(seen, PodChanged(key, app.id, size))
+    if importer.users.charges:
+        learn_user(importer, app, pod.spec.resources, seen.at_ns)
+    importer.write(seen, Allocated(key, app.id, node or None, "recovered" if seen.recovered else "scheduled"))
     if app.state == "Accepted":
-        if app.spec.queue is None and s.flag is False:
-            scribe.write(s, AppStateChanged(app.id, "Running", "it has a real allocation"))
-        take_slot(scribe, s, app)
+        if app.spec.queue is None and seen.placeholder is False:
+            importer.write(seen, AppStateChanged(app.id, "Running", "it has a real allocation"))
+        take_slot(importer, seen, app)
     return pod
 
 
-def _orphan_unreported(scribe: Scribe, s: Sighting, pod: Pod) -> None:
+def _orphan_unreported(importer: ImportState, seen: SawReleaseMissNode, pod: Pod) -> None:
     """1.6.0 has the release race but logs no node book; the release's warning is the proof."""
     node, app, size = pod.node, pod.app, pod.spec.resources
-    release(scribe, s, pod, s.reason)
+    release(importer, seen, pod, seen.termination)
     if node:
-        orphan = Orphan(pod.key, app.id, node, size, app.queue, scribe.state.idx)
-        scribe.orphans[pod.key] = scribe.unconfirmed[pod.key] = orphan
+        orphan = Orphan(pod.key, app.id, node, size, app.queue, importer.state.idx)
+        importer.orphans.add(orphan)
         kept = Posting(
             "node", node, "allocated", size, key=pod.key, app=app.id, node=node, cause_idx=orphan.idx
         )
-        scribe.write(s, Observed("console log", postings=(kept,), node=node))
+        importer.write(seen, Observed("console log", postings=(kept,), node=node))
 
 
-def _claim_charges(scribe: Scribe, s: Sighting) -> None:
+def _claim_charges(importer: ImportState, seen: SourceEvent, app_id: str, key: str = "") -> None:
     """The application took its placement before the commit that would have said so."""
-    app = scribe.partition.apps.get(s.app)
-    for charge in list(scribe.partition.charges.values()) if app else ():
+    app = importer.partition.apps.get(app_id)
+    for charge in list(importer.partition.charges.values()) if app else ():
         spec = charge.spec
-        pod = scribe.partition.pods.get(spec.key)
-        if app and spec.app == s.app and s.key in ("", spec.key) and not (pod and pod.phase == "replacing"):
-            _allocate(scribe, Sighting(Saw.ALLOCATED, s.at_ns, s.origin, s.text, s.app, spec.key), app)
+        pod = importer.partition.pods.get(spec.key)
+        if app and spec.app == app_id and key in ("", spec.key) and not (pod and pod.phase == "replacing"):
+            _allocate(importer, SawAllocated(*seen.place, spec.key, app_id), app)
 
 
-@handles(Saw.COMMIT_ABANDONED)
-def commit_abandoned(scribe: Scribe, s: Sighting) -> None:
-    if not s.node:
-        _claim_charges(scribe, s)
-    removed = f"node {s.node}" if s.node else "the application"
-    scribe.write(
-        s, Noted("commit abandoned", f"{removed} was removed during the cycle", s.app, s.node or None)
+@handles(SawCommitAbandoned)
+def commit_abandoned(importer: ImportState, seen: SawCommitAbandoned) -> None:
+    node = seen.removed_node
+    if not node:
+        _claim_charges(importer, seen, seen.app)
+    removed = f"node {node}" if node else "the application"
+    importer.write(
+        seen,
+        Noted(
+            Topic.COMMIT_ABANDONED.value, f"{removed} was removed during the cycle", seen.app, node or None
+        ),
     )
 
 
-@handles(Saw.RELEASE_MISSED_NODE)
-def release_missed_node(scribe: Scribe, s: Sighting) -> None:
+@handles(SawReleaseMissNode)
+def release_missed_node(importer: ImportState, seen: SawReleaseMissNode) -> None:
     """With a node's name, that node is being removed. Without, the allocation had not learned it yet."""
-    if not s.node:
-        _claim_charges(scribe, s)
-    pod = scribe.partition.pods.get(s.key)
-    if not s.key:
-        if not s.node and s.app in scribe.partition.apps and NODE_ALLOCATED in scribe.state.covered:
-            scribe.raced_app = s.app
+    if not seen.node:
+        _claim_charges(importer, seen, seen.app, seen.key)
+    pod = importer.partition.pods.get(seen.key)
+    if not seen.key:
+        if not seen.node and seen.app in importer.partition.apps and NODE_BOOK in importer.state.covered:
+            importer.removals.raced_app = seen.app
     elif pod and pod.phase == "allocated":
-        if s.node or NODE_ALLOCATED in scribe.state.covered:
-            release(scribe, s, pod, s.reason, node_too=bool(s.node))
+        if seen.node or NODE_BOOK in importer.state.covered:
+            release(importer, seen, pod, seen.termination, node_too=bool(seen.node))
         else:
-            _orphan_unreported(scribe, s, pod)
-    elif pod and not s.node:
-        scribe.unbound.put(s.key, s)
+            _orphan_unreported(importer, seen, pod)
+    elif pod and not seen.node:
+        importer.orphans.awaited.put(seen.key, seen)
 
 
-@handles(Saw.RELEASED)
-def released(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
+@handles(SawReleased)
+def released(importer: ImportState, seen: SawReleased) -> None:
+    pod = importer.partition.pods.get(seen.key)
     if pod is None or pod.phase != "allocated":
-        if s.size and (app := scribe.partition.apps.get(s.app)):
-            take_credit(scribe, app, s.size)  # the user was never seen to be charged either
-        if s.flag:
-            node_credited(scribe, s)
-            _end_uncommitted(scribe, s, pod)
+        if seen.size and (app := importer.partition.apps.get(seen.app)):
+            take_credit(importer, app, seen.size)  # the user was never seen to be charged either
+        if seen.node_too:
+            _credit_node(importer, seen)
+            _end_uncommitted(importer, seen, pod)
         return
-    if s.size and s.size != pod.spec.resources:
-        scribe.write(s, PodChanged(s.key, pod.app.id, s.size))
-    if s.reason == BIND_FAILED:
-        rolled_back(scribe, s)
-    elif s.flag or s.reason == NODE_REMOVED or not _node_will_say(scribe, pod):
-        release(scribe, s, pod, s.reason)
+    if seen.size and seen.size != pod.spec.resources:
+        importer.write(seen, PodChanged(seen.key, pod.app.id, seen.size))
+    if seen.termination == BIND_FAILED:
+        _roll_back(importer, seen, pod)
+    elif seen.node_too or seen.termination == NODE_REMOVED or not _node_will_say(importer, pod):
+        release(importer, seen, pod, seen.termination)
     else:
-        scribe.held = s
+        importer.held = seen
 
 
-def _node_will_say(scribe: Scribe, pod: Pod) -> bool:
+def _node_will_say(importer: ImportState, pod: Pod) -> bool:
     # A pod whose ask was not seen may be known only by 1.4's UUID, which its node never uses.
-    return NODE_ALLOCATED in scribe.state.covered and not pod.spec.recovered and pod.node is not None
+    return NODE_BOOK in importer.state.covered and not pod.spec.recovered and pod.node is not None
 
 
-def _end_uncommitted(scribe: Scribe, s: Sighting, pod: Pod | None) -> None:
+def _end_uncommitted(importer: ImportState, seen: SawReleased, pod: Pod | None) -> None:
     """The release was logged before the commit, so the pod ends while it still looks pending."""
-    scribe.released.put(s.key, (pod.spec if pod else None, s.at_ns))
-    if pod and s.reason != REPLACED:
-        end_pod(scribe, s, pod, s.reason)
+    importer.departed.pods.put(seen.key, (pod.spec if pod else None, seen.at_ns))
+    if pod and seen.termination != REPLACED:
+        end_pod(importer, seen, pod, seen.termination)
 
 
-@handles(Saw.NODE_CREDITED)
-def node_credited(scribe: Scribe, s: Sighting) -> None:
-    first, scribe.held = scribe.held or s, None
-    pod = scribe.partition.pods.get(s.key)
-    if pod and pod.phase == "allocated":
-        release(scribe, first, pod, first.reason)  # a node lets go only after the application has
-    elif posted := credit_orphan(scribe, s.key):
-        scribe.write(s, posted)
+@handles(SawNodeCredited)
+def node_credited(importer: ImportState, seen: SawNodeCredited) -> None:
+    held, importer.held = importer.held, None
+    pod = importer.partition.pods.get(seen.key)
+    if not (pod and pod.phase == "allocated"):
+        _credit_node(importer, seen)
+    elif isinstance(held, SawReleased):
+        release(importer, held, pod, held.termination)
     else:
-        refund(scribe, s, s.key)
+        release(importer, seen, pod, "")  # a node lets go only after the application has
 
 
-@handles(Saw.RELEASING)
-def releasing(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
-    app = pod.app.id if pod else s.app or None
-    if s.detail:
-        scribe.write(s, Noted("member too large", s.detail, app, key=s.key))
+def _credit_node(importer: ImportState, seen: PodEvent) -> None:
+    """The node lets go of something that no application holds."""
+    if posted := credit_orphan(importer, seen.key):
+        importer.write(seen, posted)
+    else:
+        refund(importer, seen, seen.key)
+
+
+@handles(SawReleasing)
+def releasing(importer: ImportState, seen: SawReleasing) -> None:
+    pod = importer.partition.pods.get(seen.key)
+    app = pod.app.id if pod else seen.app or None
+    if seen.too_large:
+        importer.write(seen, Noted(Topic.MEMBER_TOO_LARGE.value, seen.too_large, app, key=seen.key))
     if pod is None:
-        scribe.write(
-            s, Noted("releasing", f"{s.reason} for {s.other}" if s.other else s.reason, app, key=s.key)
+        importer.write(
+            seen,
+            Noted(
+                Topic.RELEASING.value,
+                f"{seen.termination} for {seen.preemptor}" if seen.preemptor else seen.termination,
+                app,
+                key=seen.key,
+            ),
         )
     elif pod.phase == "allocated" and pod.releasing is None:
-        scribe.write(s, Releasing(s.key, pod.app.id, pod.node, termination(s.reason), s.other or None))
+        importer.write(
+            seen,
+            Releasing(seen.key, pod.app.id, pod.node, termination(seen.termination), seen.preemptor or None),
+        )
 
 
-@handles(Saw.RESIZED)
-def resized(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
-    if pod and s.size != pod.spec.resources:
-        scribe.write(s, PodChanged(s.key, pod.app.id, s.size))
+@handles(SawResized)
+def resized(importer: ImportState, seen: SawResized) -> None:
+    pod = importer.partition.pods.get(seen.key)
+    if pod and seen.size != pod.spec.resources:
+        importer.write(seen, PodChanged(seen.key, pod.app.id, seen.size))
 
 
-@handles(Saw.ROLLED_BACK)
-def rolled_back(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
+@handles(SawRolledBack)
+def rolled_back(importer: ImportState, seen: SawRolledBack) -> None:
+    pod = importer.partition.pods.get(seen.key)
     if pod and pod.phase == "allocated":
-        if s.saw is Saw.ROLLED_BACK and s.at_ns - pod.placed_ns < PATIENCE_NS:
-            return  # the core was quicker than the shim's line, and has placed it again
-        take_credit(scribe, pod.app, pod.spec.resources)
-        scribe.write(s, RolledBack(s.key, pod.app.id, pod.node))
+        if seen.at_ns - pod.placed_ns >= PATIENCE_NS:  # else the core has placed it again already
+            _roll_back(importer, seen, pod)
     elif (
-        pod is None and (ask := scribe.released.pop(s.key, (None, 0))[0]) and ask.app in scribe.partition.apps
+        pod is None
+        and (ask := importer.departed.pods.pop(seen.key, (None, 0))[0])
+        and ask.app in importer.partition.apps
     ):
-        scribe.write(s, ask)  # the core's line came first, and looked like a release
+        importer.write(seen, ask)  # the core's line came first, and looked like a release
+
+
+def _roll_back(importer: ImportState, seen: SourceEvent, pod: Pod) -> None:
+    take_credit(importer, pod.app, pod.spec.resources)
+    importer.write(seen, RolledBack(pod.key, pod.app.id, pod.node))

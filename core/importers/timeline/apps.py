@@ -1,12 +1,25 @@
-"""Sightings of applications and their asks."""
+"""Source events of applications and their asks."""
 
 from functools import partial
 from typing import cast, get_args
 
-from hindcast.core.importers.source_events import TIMEOUT, Saw, Sighting
+from hindcast.core.importers.source_events import (
+    TIMEOUT,
+    SawAppAdded,
+    SawAppEnded,
+    SawAppRemoved,
+    SawAppState,
+    SawAsk,
+    SawAskRemoved,
+    SawGangTimeout,
+    SawReserved,
+    SawTaskGroup,
+    SawUnreserved,
+    SourceEvent,
+)
 from hindcast.core.importers.timeline.endings import end_pod, holds_allocations, note_slot_ending, remove_app
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node, ensure_queue, note_partitions
-from hindcast.core.importers.timeline.scribe import PATIENCE_NS, Scribe, handles
+from hindcast.core.importers.timeline.state import PATIENCE_NS, ImportState, handles
 from hindcast.core.model.events.base import AppState
 from hindcast.core.model.events.decisions import (
     AppAdded,
@@ -19,6 +32,7 @@ from hindcast.core.model.events.decisions import (
     SlotTaken,
     Unreserved,
 )
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import FINISHED, App, Pod
 
@@ -26,173 +40,184 @@ STATES = frozenset(get_args(AppState))
 _EMPTY = FINISHED | {"Completing"}
 
 
-@handles(Saw.APP_ADDED)
-def app_added(scribe: Scribe, s: Sighting) -> None:
-    _finish_removal(scribe, s.app)
-    note_partitions(scribe, s, [s.detail])
-    scribe.gone_apps.pop(s.app, None)
-    queue = ensure_queue(scribe, s, s.queue) if s.queue else None
-    app = scribe.partition.apps.get(s.app)
+@handles(SawAppAdded)
+def app_added(importer: ImportState, seen: SawAppAdded) -> None:
+    _finish_removal(importer, seen.app)
+    note_partitions(importer, seen, [seen.partition])
+    importer.departed.apps.pop(seen.app, None)
+    queue = ensure_queue(importer, seen, seen.queue) if seen.queue else None
+    app = importer.partition.apps.get(seen.app)
     if app and (
-        app.state in FINISHED or app.idx <= scribe.doubtful_idx and app.submitted_ns < s.at_ns - PATIENCE_NS
+        app.state in FINISHED
+        or app.idx <= importer.trust.doubtful_idx
+        and app.submitted_ns < seen.at_ns - PATIENCE_NS
     ):
-        remove_app(scribe, s, app)  # its ID is being used again
-        del scribe.gone_apps[s.app]
+        remove_app(importer, seen, app)  # its ID is being used again
+        del importer.departed.apps[seen.app]
     if app is None or app.gone:
-        scribe.write(s, AppAdded(s.app, queue, s.user or None))
-    elif (queue and not app.queue) or (s.user and not app.user):
-        scribe.write(s, AppChanged(s.app, queue, s.user or None))
+        importer.write(seen, AppAdded(seen.app, queue, seen.user or None))
+    elif (queue and not app.queue) or (seen.user and not app.user):
+        importer.write(seen, AppChanged(seen.app, queue, seen.user or None))
 
 
-@handles(Saw.APP_STATE)
-def app_state(scribe: Scribe, s: Sighting) -> None:
-    app, state = scribe.partition.apps.get(s.app), s.reason
+@handles(SawAppState)
+def app_state(importer: ImportState, seen: SawAppState) -> None:
+    app, state = importer.partition.apps.get(seen.app), seen.state
     if app is None and state not in _EMPTY:
-        app = ensure_app(scribe, s, s.app)
+        app = ensure_app(importer, seen, seen.app)
     # A rejected application was never added, so one of that ID is another.
     if app is None or state in (app.state, "Rejected") or state not in STATES:
         return
     if state == "Expired":
         if app.state in FINISHED:  # else it is an earlier application of the same ID
-            remove_app(scribe, s, app)
+            remove_app(importer, seen, app)
     elif app.state not in FINISHED:
-        change_state(scribe, s, app, state)
+        change_state(importer, seen, app, state)
 
 
-def change_state(scribe: Scribe, s: Sighting, app: App, state: str) -> None:
+def change_state(importer: ImportState, seen: SourceEvent, app: App, state: str) -> None:
     if state in FINISHED:
-        note_slot_ending(scribe, s, app)
-    scribe.write(s, AppStateChanged(app.id, cast(AppState, state)))
-    if state in _EMPTY and app.pods and (app.idx <= scribe.doubtful_idx or app.idx < scribe.typed_from_idx):
-        scribe.later(s.at_ns + PATIENCE_NS, partial(_explain_leftovers, scribe, s, app))
+        note_slot_ending(importer, seen, app)
+    importer.write(seen, AppStateChanged(app.id, cast(AppState, state)))
+    if (
+        state in _EMPTY
+        and app.pods
+        and (app.idx <= importer.trust.doubtful_idx or app.idx < importer.trust.typed_from_idx)
+    ):
+        importer.deadlines.add(seen.at_ns + PATIENCE_NS, partial(_explain_leftovers, importer, seen, app))
 
 
-def _explain_leftovers(scribe: Scribe, s: Sighting, app: App) -> None:
-    """An application that should be empty is not. Allege nothing that ignorance explains."""
+def _explain_leftovers(importer: ImportState, seen: SourceEvent, app: App) -> None:
+    """An application that should be empty is not. Suspect nothing that ignorance explains."""
     if app.gone or app.state not in _EMPTY:
         return
     for pod in list(app.pods.values()):
-        untyped = pod.idx < scribe.typed_from_idx
+        untyped = pod.idx < importer.trust.typed_from_idx
         if pod.gone or (app.state == "Completing" and pod.spec.placeholder):
             continue
-        if pod.idx <= scribe.doubtful_idx or (untyped and pod.phase != "allocated"):
-            end_pod(scribe, s, pod)
+        if pod.idx <= importer.trust.doubtful_idx or (untyped and pod.phase != "allocated"):
+            end_pod(importer, seen, pod)
         elif untyped and app.state == "Completing":
-            scribe.write(s, PodChanged(pod.key, app.id, placeholder=True))
+            importer.write(seen, PodChanged(pod.key, app.id, placeholder=True))
 
 
-@handles(Saw.APP_ENDED)
-def app_ended(scribe: Scribe, s: Sighting) -> None:
-    app = scribe.partition.apps.get(s.app)
+@handles(SawAppEnded)
+def app_ended(importer: ImportState, seen: SawAppEnded) -> None:
+    app = importer.partition.apps.get(seen.app)
     if app is None:
-        scribe.gone_apps.put(s.app, scribe.gone_apps.get(s.app))
-    elif s.reason in FINISHED:
-        app_state(scribe, s)
+        importer.departed.apps.put(seen.app, importer.departed.apps.get(seen.app))
+    elif seen.state in FINISHED:
+        app_state(importer, SawAppState(*seen.place, seen.app, seen.state))
     elif app.state not in FINISHED:
         # The events announce a removal first, and its releases afterwards.
-        scribe.leaving_apps[s.app] = s
+        importer.removals.apps[seen.app] = seen
         if holds_allocations(app):
-            scribe.later(s.at_ns + PATIENCE_NS, partial(_finish_removal, scribe, s.app))
+            importer.deadlines.add(seen.at_ns + PATIENCE_NS, partial(_finish_removal, importer, seen.app))
         else:
-            remove_app(scribe, s, app)
+            remove_app(importer, seen, app)
 
 
-def _finish_removal(scribe: Scribe, name: str) -> None:
-    if s := scribe.leaving_apps.get(name):
-        remove_app(scribe, s, scribe.partition.apps[name])
+def _finish_removal(importer: ImportState, name: str) -> None:
+    if seen := importer.removals.apps.get(name):
+        remove_app(importer, seen, importer.partition.apps[name])
 
 
-@handles(Saw.APP_REMOVED)
-def app_removed(scribe: Scribe, s: Sighting) -> None:
-    if app := scribe.partition.apps.get(s.app):
-        remove_app(scribe, s, app)
+@handles(SawAppRemoved)
+def app_removed(importer: ImportState, seen: SawAppRemoved) -> None:
+    if app := importer.partition.apps.get(seen.app):
+        remove_app(importer, seen, app)
     else:
-        scribe.gone_apps.put(s.app, scribe.gone_apps.get(s.app))
-    scribe.raced_app = ""
+        importer.departed.apps.put(seen.app, importer.departed.apps.get(seen.app))
+    importer.removals.raced_app = ""
 
 
-@handles(Saw.GANG_TIMED_OUT)
-def gang_timed_out(scribe: Scribe, s: Sighting) -> None:
-    scribe.write(s, Noted("gang timeout", s.reason, s.app))
-    if app := scribe.partition.apps.get(s.app):
+@handles(SawGangTimeout)
+def gang_timed_out(importer: ImportState, seen: SawGangTimeout) -> None:
+    importer.write(seen, Noted(Topic.GANG_TIMEOUT.value, seen.style, seen.app))
+    if app := importer.partition.apps.get(seen.app):
         for pod in list(app.pods.values()):
             if pod.spec.placeholder:
-                _time_out(scribe, s, pod)
+                _time_out(importer, seen, pod)
 
 
-def _time_out(scribe: Scribe, s: Sighting, pod: Pod) -> None:
+def _time_out(importer: ImportState, seen: SourceEvent, pod: Pod) -> None:
     if pod.phase == "allocated" and pod.releasing is None:
-        scribe.write(s, Releasing(pod.key, pod.app.id, pod.node, "TIMEOUT"))
+        importer.write(seen, Releasing(pod.key, pod.app.id, pod.node, "TIMEOUT"))
 
 
-@handles(Saw.ASKED)
-def asked(scribe: Scribe, s: Sighting) -> None:
-    partition = scribe.partition
-    app = partition.apps.get(s.app) or ensure_app(scribe, s, s.app)
-    if app is None or not s.key:
+@handles(SawAsk)
+def asked(importer: ImportState, seen: SawAsk) -> None:
+    partition = importer.partition
+    app = partition.apps.get(seen.app) or ensure_app(importer, seen, seen.app, seen.user)
+    if app is None or not seen.key:
         return
-    if s.user and app.user is None:
-        scribe.write(s, AppChanged(s.app, user=s.user))
-    if known := partition.pods.get(s.key):
+    if seen.user and app.user is None:
+        importer.write(seen, AppChanged(seen.app, user=seen.user))
+    if known := partition.pods.get(seen.key):
         if known.app is app:
             return
-        end_pod(scribe, s, known)
-    scribe.released.pop(s.key, None)
-    if name := scribe.pod_names.pop(s.key, None):
+        end_pod(importer, seen, known)
+    importer.departed.pods.pop(seen.key, None)
+    if name := importer.pod_names.pop(seen.key, None):
         namespace, _, pod = name.rpartition("/")
         ask = AskAdded(
-            s.key, s.app, s.size or {}, placeholder=bool(s.flag), namespace=namespace or None, pod=pod
+            seen.key,
+            seen.app,
+            seen.size or {},
+            placeholder=bool(seen.placeholder),
+            namespace=namespace or None,
+            pod=pod,
         )
     else:
-        ask = AskAdded(s.key, s.app, s.size or {}, placeholder=bool(s.flag))
-    scribe.write(s, ask)
+        ask = AskAdded(seen.key, seen.app, seen.size or {}, placeholder=bool(seen.placeholder))
+    importer.write(seen, ask)
 
 
-@handles(Saw.ASK_REMOVED)
-def ask_removed(scribe: Scribe, s: Sighting) -> None:
-    app = scribe.partition.apps.get(s.app)
-    if app is None or (s.key and s.key not in app.pods):
+@handles(SawAskRemoved)
+def ask_removed(importer: ImportState, seen: SawAskRemoved) -> None:
+    app = importer.partition.apps.get(seen.app)
+    if app is None or (seen.key and seen.key not in app.pods):
         return
-    timed_out = not s.key and app.state in ("Failing", "Resuming")
-    for pod in [app.pods[s.key]] if s.key else list(app.pods.values()):
+    timed_out = not seen.key and app.state in ("Failing", "Resuming")
+    for pod in [app.pods[seen.key]] if seen.key else list(app.pods.values()):
         if pod.phase != "allocated":
-            end_pod(scribe, s, pod, TIMEOUT if timed_out else s.reason)
-        elif s.reason == TIMEOUT:
-            _time_out(scribe, s, pod)
+            end_pod(importer, seen, pod, TIMEOUT if timed_out else seen.termination)
+        elif seen.termination == TIMEOUT:
+            _time_out(importer, seen, pod)
 
 
-def take_slot(scribe: Scribe, s: Sighting, app: App) -> None:
+def take_slot(importer: ImportState, seen: SourceEvent, app: App) -> None:
     """No source reports this, but it follows from placing or reserving for an Accepted application."""
     if app.state == "Accepted" and not app.holds_slot:
-        scribe.write(s, SlotTaken(app.id))
+        importer.write(seen, SlotTaken(app.id))
 
 
-@handles(Saw.RESERVED)
-def reserved(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
+@handles(SawReserved)
+def reserved(importer: ImportState, seen: SawReserved) -> None:
+    pod = importer.partition.pods.get(seen.key)
     if (
         pod is None
         or pod.phase != "pending"
-        or pod.reserved_node == s.node
-        or not ensure_node(scribe, s, s.node)
+        or pod.reserved_node == seen.node
+        or not ensure_node(importer, seen, seen.node)
     ):
         return
     if pod.reserved_node:
-        scribe.write(s, Unreserved(s.key, pod.app.id, pod.reserved_node))
-    scribe.write(s, Reserved(s.key, pod.app.id, s.node))
-    take_slot(scribe, s, pod.app)
+        importer.write(seen, Unreserved(seen.key, pod.app.id, pod.reserved_node))
+    importer.write(seen, Reserved(seen.key, pod.app.id, seen.node))
+    take_slot(importer, seen, pod.app)
 
 
-@handles(Saw.UNRESERVED)
-def unreserved(scribe: Scribe, s: Sighting) -> None:
-    pod = scribe.partition.pods.get(s.key)
-    if pod and pod.reserved_node == s.node:
-        scribe.write(s, Unreserved(s.key, pod.app.id, s.node))
+@handles(SawUnreserved)
+def unreserved(importer: ImportState, seen: SawUnreserved) -> None:
+    pod = importer.partition.pods.get(seen.key)
+    if pod and pod.reserved_node == seen.node:
+        importer.write(seen, Unreserved(seen.key, pod.app.id, seen.node))
 
 
-@handles(Saw.TASK_GROUP)
-def task_group(scribe: Scribe, s: Sighting) -> None:
-    app = scribe.partition.apps.get(s.app)
+@handles(SawTaskGroup)
+def task_group(importer: ImportState, seen: SawTaskGroup) -> None:
+    app = importer.partition.apps.get(seen.app)
     for pod in app.pods.values() if app else ():
-        if pod.spec.pod == s.other and pod.spec.task_group is None:
-            scribe.write(s, PodChanged(pod.key, s.app, task_group=s.reason, placeholder=True))
+        if pod.spec.pod == seen.name and pod.spec.task_group is None:
+            importer.write(seen, PodChanged(pod.key, seen.app, task_group=seen.task_group, placeholder=True))

@@ -1,13 +1,26 @@
-"""Sightings of queues and nodes, and of what explains without changing anything."""
+"""Source events of queues and nodes, and of what explains without changing anything."""
 
 from functools import partial
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.source_events import NODE_REMOVED, Saw, Sighting
+from hindcast.core.importers.source_events import (
+    NODE_REMOVED,
+    SawAppRejected,
+    SawCommitFailed,
+    SawNodeAdded,
+    SawNodeRemoved,
+    SawNodeRemoving,
+    SawNodeResized,
+    SawNodeSchedulable,
+    SawNote,
+    SawQueueAdded,
+    SawQueueLimit,
+    SawQueueRemoved,
+)
 from hindcast.core.importers.timeline.endings import begin_node_removal, release, remove_node
 from hindcast.core.importers.timeline.objects import ensure_node, ensure_queue, note_partitions
-from hindcast.core.importers.timeline.scribe import PATIENCE_NS, SETTLE_NS, Scribe, handles
+from hindcast.core.importers.timeline.state import PATIENCE_NS, SETTLE_NS, ImportState, handles
 from hindcast.core.model.events.decisions import (
     CommitFailed,
     NodeAdded,
@@ -20,93 +33,98 @@ from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import FINISHED
 
 
-@handles(Saw.QUEUE_ADDED)
-def queue_added(scribe: Scribe, s: Sighting) -> None:
-    ensure_queue(scribe, s, s.queue, dynamic=bool(s.flag))
+@handles(SawQueueAdded)
+def queue_added(importer: ImportState, seen: SawQueueAdded) -> None:
+    ensure_queue(importer, seen, seen.queue, dynamic=seen.dynamic)
 
 
-@handles(Saw.QUEUE_LIMITED)
-def queue_limited(scribe: Scribe, s: Sighting) -> None:
-    if s.queue == "root":
+@handles(SawQueueLimit)
+def queue_limited(importer: ImportState, seen: SawQueueLimit) -> None:
+    if seen.queue == "root":
         return  # its maximum is its nodes
-    spec = scribe.partition.queues[ensure_queue(scribe, s, s.queue)].spec
-    limited = replace(spec, **{"max_resources" if s.reason == "max" else "guaranteed": s.size or None})
+    spec = importer.partition.queues[ensure_queue(importer, seen, seen.queue)].spec
+    limited = replace(spec, **{seen.setting: seen.size or None})
     if limited != spec:
-        scribe.write(s, QueueSet(s.queue, limited))
+        importer.write(seen, QueueSet(seen.queue, limited))
 
 
-@handles(Saw.QUEUE_REMOVED)
-def queue_removed(scribe: Scribe, s: Sighting) -> None:
-    partition, below = scribe.partition, f"{s.queue}."
+@handles(SawQueueRemoved)
+def queue_removed(importer: ImportState, seen: SawQueueRemoved) -> None:
+    partition, below = importer.partition, f"{seen.queue}."
     in_use = any(
         f"{app.queue}.".startswith(below) for app in partition.apps.values() if app.state not in FINISHED
     )
-    if s.queue in partition.queues and not in_use:
-        scribe.write(s, QueueRemoved(s.queue))
+    if seen.queue in partition.queues and not in_use:
+        importer.write(seen, QueueRemoved(seen.queue))
 
 
-@handles(Saw.NODE_ADDED)
-def node_added(scribe: Scribe, s: Sighting) -> None:
-    _finish_removal(scribe, s.node)
-    note_partitions(scribe, s, [s.detail])
-    scribe.gone_nodes.pop(s.node, None)
-    if s.node in scribe.partition.nodes:
-        node_resized(scribe, s)
+@handles(SawNodeAdded)
+def node_added(importer: ImportState, seen: SawNodeAdded) -> None:
+    _finish_removal(importer, seen.node)
+    note_partitions(importer, seen, [seen.partition])
+    importer.departed.nodes.pop(seen.node, None)
+    if seen.node in importer.partition.nodes:
+        node_resized(importer, SawNodeResized(*seen.place, seen.node, seen.size))
     else:
-        scribe.write(s, NodeAdded(s.node, s.size))
-        scribe.whole_nodes.add(s.node)
+        importer.write(seen, NodeAdded(seen.node, seen.size))
+        importer.trust.whole_nodes.add(seen.node)
 
 
-@handles(Saw.NODE_RESIZED)
-def node_resized(scribe: Scribe, s: Sighting) -> None:
-    node = ensure_node(scribe, s, s.node)
-    if node and s.size and s.size != node.capacity:
-        scribe.write(s, NodeChanged(s.node, s.size))
+@handles(SawNodeResized)
+def node_resized(importer: ImportState, seen: SawNodeResized) -> None:
+    node = ensure_node(importer, seen, seen.node)
+    if node and seen.size and seen.size != node.capacity:
+        importer.write(seen, NodeChanged(seen.node, seen.size))
 
 
-@handles(Saw.NODE_SCHEDULABLE)
-def node_schedulable(scribe: Scribe, s: Sighting) -> None:
-    node = scribe.partition.nodes.get(s.node)
-    if node and node.schedulable != s.flag:
-        scribe.write(s, NodeChanged(s.node, schedulable=s.flag))
+@handles(SawNodeSchedulable)
+def node_schedulable(importer: ImportState, seen: SawNodeSchedulable) -> None:
+    node = importer.partition.nodes.get(seen.node)
+    if node and node.schedulable != seen.schedulable:
+        importer.write(seen, NodeChanged(seen.node, schedulable=seen.schedulable))
 
 
-@handles(Saw.NODE_REMOVING)
-def node_removing(scribe: Scribe, s: Sighting) -> None:
-    begin_node_removal(scribe, s, s.node)
+@handles(SawNodeRemoving)
+def node_removing(importer: ImportState, seen: SawNodeRemoving) -> None:
+    begin_node_removal(importer, seen, seen.node)
 
 
-@handles(Saw.NODE_REMOVED)
-def node_removed(scribe: Scribe, s: Sighting) -> None:
-    if not scribe.partition.placed.get(s.node):
-        return remove_node(scribe, s, s.node)
+@handles(SawNodeRemoved)
+def node_removed(importer: ImportState, seen: SawNodeRemoved) -> None:
+    if not importer.partition.placed.get(seen.node):
+        return remove_node(importer, seen, seen.node)
     # YuniKorn 1.4 says so first, and releases the node's allocations afterwards.
-    begin_node_removal(scribe, s, s.node)
-    scribe.leaving_nodes[s.node] = s
-    scribe.later(s.at_ns + PATIENCE_NS, partial(_finish_removal, scribe, s.node))
+    begin_node_removal(importer, seen, seen.node)
+    importer.removals.nodes[seen.node] = seen
+    importer.deadlines.add(seen.at_ns + PATIENCE_NS, partial(_finish_removal, importer, seen.node))
 
 
-def _finish_removal(scribe: Scribe, name: str) -> None:
-    if s := scribe.leaving_nodes.pop(name, None):
-        for pod in list(scribe.partition.placed.get(name, {}).values()):
-            release(scribe, s, pod, NODE_REMOVED)
-        remove_node(scribe, s, name)
+def _finish_removal(importer: ImportState, name: str) -> None:
+    if seen := importer.removals.nodes.pop(name, None):
+        for pod in list(importer.partition.placed.get(name, {}).values()):
+            release(importer, seen, pod, NODE_REMOVED)
+        remove_node(importer, seen, name)
 
 
-@handles(Saw.COMMIT_FAILED)
-def commit_failed(scribe: Scribe, s: Sighting) -> None:
+class _LastCommitFailure:
+    at_ns = 0
+
+
+@handles(SawCommitFailed)
+def commit_failed(importer: ImportState, seen: SawCommitFailed) -> None:
+    last = importer.part(_LastCommitFailure)
     # Every cycle repeats the failure until its cause has passed.
-    if s.at_ns - scribe.commit_failed_ns > SETTLE_NS:
-        scribe.write(s, CommitFailed(s.reason, s.queue or None, resources=s.size))
-    scribe.commit_failed_ns = s.at_ns
+    if seen.at_ns - last.at_ns > SETTLE_NS:
+        importer.write(seen, CommitFailed(seen.error, seen.queue or None, resources=seen.size))
+    last.at_ns = seen.at_ns
 
 
-@handles(Saw.APP_REJECTED)
-def app_rejected(scribe: Scribe, s: Sighting) -> None:
-    scribe.write(s, Rejected(s.reason, s.app))
+@handles(SawAppRejected)
+def app_rejected(importer: ImportState, seen: SawAppRejected) -> None:
+    importer.write(seen, Rejected(seen.reason, seen.app))
 
 
-@handles(Saw.NOTE)
-def note(scribe: Scribe, s: Sighting) -> None:
-    app = s.app or (pod.app.id if (pod := scribe.partition.pods.get(s.key)) else None)
-    scribe.write(s, Noted(s.detail, s.reason, app, s.node or None, s.key or None))
+@handles(SawNote)
+def note(importer: ImportState, seen: SawNote) -> None:
+    app = seen.app or (pod.app.id if (pod := importer.partition.pods.get(seen.key)) else None)
+    importer.write(seen, Noted(seen.topic.value, seen.says, app, seen.node or None, seen.key or None))

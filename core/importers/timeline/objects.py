@@ -4,26 +4,30 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.source_events import Sighting
-from hindcast.core.importers.timeline.scribe import Scribe
+from hindcast.core.importers.source_events import SourceEvent
+from hindcast.core.importers.timeline.state import ImportState
 from hindcast.core.model.books import levels
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events.decisions import AppAdded, AppStateChanged, NodeAdded, QueueSet
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import App, Node
 
 
-def note_partitions(scribe: Scribe, s: Sighting, names: Iterable[str]) -> None:
+def note_partitions(importer: ImportState, seen: SourceEvent, names: Iterable[str]) -> None:
     """Most records name no partition, so all are imported as one. The log says so."""
-    known = len(scribe.partitions)
-    scribe.partitions.update(filter(None, names))
-    if len(scribe.partitions) > max(known, 1):
-        scribe.write(s, Noted("partitions", f"imported as one: {', '.join(sorted(scribe.partitions))}"))
+    known = len(importer.partition_names)
+    importer.partition_names.update(filter(None, names))
+    if len(importer.partition_names) > max(known, 1):
+        importer.write(
+            seen,
+            Noted(Topic.PARTITIONS.value, f"imported as one: {', '.join(sorted(importer.partition_names))}"),
+        )
 
 
-def ensure_queue(scribe: Scribe, s: Sighting, path: str, dynamic: bool = False) -> str:
+def ensure_queue(importer: ImportState, seen: SourceEvent, path: str, dynamic: bool = False) -> str:
     """Returns the queue's full path."""
-    queues = scribe.partition.queues
+    queues = importer.partition.queues
     if path in queues:
         return path
     if path.partition(".")[0] != "root":
@@ -31,24 +35,24 @@ def ensure_queue(scribe: Scribe, s: Sighting, path: str, dynamic: bool = False) 
     for level in reversed(levels(path)):
         queue, leaf = queues.get(level), level == path != "root"
         if queue is None:
-            scribe.write(s, QueueSet(level, QueueSpec(leaf=leaf, dynamic=dynamic and leaf)))
+            importer.write(seen, QueueSet(level, QueueSpec(leaf=leaf, dynamic=dynamic and leaf)))
         elif queue.spec.leaf and not leaf:
-            scribe.write(s, QueueSet(level, replace(queue.spec, leaf=False)))
+            importer.write(seen, QueueSet(level, replace(queue.spec, leaf=False)))
     return path
 
 
-def ensure_node(scribe: Scribe, s: Sighting, name: str) -> Node | None:
+def ensure_node(importer: ImportState, seen: SourceEvent, name: str) -> Node | None:
     """None for a node that has been removed: a late line does not bring it back."""
-    nodes = scribe.partition.nodes
-    if name not in nodes and name and name not in scribe.gone_nodes:
-        scribe.write(s, NodeAdded(name))
+    nodes = importer.partition.nodes
+    if name not in nodes and name and name not in importer.departed.nodes:
+        importer.write(seen, NodeAdded(name))
     return nodes.get(name)
 
 
-def ensure_app(scribe: Scribe, s: Sighting, name: str) -> App | None:
+def ensure_app(importer: ImportState, seen: SourceEvent, name: str, user: str = "") -> App | None:
     """None for an application that has been removed."""
-    apps = scribe.partition.apps
-    if name not in apps and name and name not in scribe.gone_apps:
+    apps = importer.partition.apps
+    if name not in apps and name and name not in importer.departed.apps:
         accepted = AppStateChanged(name, "Accepted", "at least: its arrival was not captured")
-        scribe.write_step(s, AppAdded(name, user=s.user or None), accepted)
+        importer.write_step(seen, AppAdded(name, user=user or None), accepted)
     return apps.get(name)

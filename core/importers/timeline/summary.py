@@ -21,4 +21,4 @@ class Summary(Struct, frozen=True):
     last_ns: int | None
     gaps: list[Break]
     partitions: list[str]  # all are imported as one
-    skipped: int  # sightings that the log already held
+    skipped: int  # source events that the log already held

@@ -1,72 +1,83 @@
-"""Sightings of a gang member taking its placeholder's place."""
+"""Source events of a gang member taking its placeholder's place."""
 
-from hindcast.core.importers.source_events import REPLACED, Saw, Sighting
+from hindcast.core.importers.source_events import (
+    REPLACED,
+    SawSwapDecided,
+    SawSwapped,
+    SawSwapReversed,
+    SwapEvent,
+)
 from hindcast.core.importers.timeline.endings import refund, release_event
+from hindcast.core.importers.timeline.memory import Latest
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node
-from hindcast.core.importers.timeline.scribe import Scribe, handles
+from hindcast.core.importers.timeline.state import ImportState, handles
 from hindcast.core.importers.timeline.usage import learn_user
 from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.decisions import Allocated, PodChanged, SwapCancelled, SwapStarted
 from hindcast.core.model.state import App, Pod
 
 
-def _placeholder(scribe: Scribe, s: Sighting) -> Pod | None:
-    pod = scribe.partition.pods.get(s.other)
+class _Successors(Latest[tuple[str, str]]):
+    """The application and the member that were to replace each placeholder that is not known."""
+
+
+def _placeholder(importer: ImportState, seen: SwapEvent) -> Pod | None:
+    pod = importer.partition.pods.get(seen.placeholder_key)
     if pod is None or pod.phase != "allocated":
         return None
     if not pod.spec.placeholder:
-        scribe.write(s, PodChanged(pod.key, pod.app.id, placeholder=True))
+        importer.write(seen, PodChanged(pod.key, pod.app.id, placeholder=True))
     return pod
 
 
-@handles(Saw.SWAP_DECIDED)
-def swap_decided(scribe: Scribe, s: Sighting) -> None:
-    real, placeholder = scribe.partition.pods.get(s.key), _placeholder(scribe, s)
+@handles(SawSwapDecided)
+def swap_decided(importer: ImportState, seen: SawSwapDecided) -> None:
+    real, placeholder = importer.partition.pods.get(seen.key), _placeholder(importer, seen)
     if real and real.phase == "pending" and placeholder and placeholder.releasing is None:
-        charge = scribe.partition.charges.get(s.key)
+        charge = importer.partition.charges.get(seen.key)
         node = charge.spec.node if charge else placeholder.node
-        scribe.write(s, SwapStarted(s.key, real.app.id, node, s.other))
+        importer.write(seen, SwapStarted(seen.key, real.app.id, node, seen.placeholder_key))
     else:
-        scribe.successors.put(s.other, (s.app, s.key))
+        importer.part(_Successors).put(seen.placeholder_key, (seen.app, seen.key))
 
 
-@handles(Saw.SWAP_REVERSED)
-def swap_reversed(scribe: Scribe, s: Sighting) -> None:
-    real = scribe.partition.pods.get(s.key)
+@handles(SawSwapReversed)
+def swap_reversed(importer: ImportState, seen: SawSwapReversed) -> None:
+    real = importer.partition.pods.get(seen.key)
     if real and real.phase == "replacing":
-        scribe.write(s, SwapCancelled(s.key, real.app.id))
+        importer.write(seen, SwapCancelled(seen.key, real.app.id))
 
 
-def _charged_elsewhere(scribe: Scribe, s: Sighting, app: App) -> str | None:
+def _charged_elsewhere(importer: ImportState, seen: SawSwapped, app: App) -> str | None:
     """1.4's events give only a UUID, but a member bound for another node was charged there by key."""
-    for key, charge in scribe.partition.charges.items():
-        if charge.spec.app == app.id and charge.spec.resources == s.size and key in app.pods:
-            scribe.learn_alias(s.key, key)
+    for key, charge in importer.partition.charges.items():
+        if charge.spec.app == app.id and charge.spec.resources == seen.size and key in app.pods:
+            importer.learn_alias(seen.key, key)
             return key
     return None
 
 
-@handles(Saw.SWAPPED)
-def swapped(scribe: Scribe, s: Sighting) -> None:
-    partition, placeholder = scribe.partition, _placeholder(scribe, s)
-    app_id, key = scribe.successors.pop(s.other, (s.app, ""))
-    app = placeholder.app if placeholder else ensure_app(scribe, s, app_id)
+@handles(SawSwapped)
+def swapped(importer: ImportState, seen: SawSwapped) -> None:
+    partition, placeholder = importer.partition, _placeholder(importer, seen)
+    app_id, key = importer.part(_Successors).pop(seen.placeholder_key, (seen.app, ""))
+    app = placeholder.app if placeholder else ensure_app(importer, seen, app_id)
     if app is None:
         return
-    key = s.key or key or (placeholder and placeholder.partner) or ""
+    key = seen.key or key or (placeholder and placeholder.partner) or ""
     if key and key not in partition.pods:
-        key = _charged_elsewhere(scribe, s, app) or key
+        key = _charged_elsewhere(importer, seen, app) or key
     real, charge = partition.pods.get(key), partition.charges.get(key)
-    node = s.node or (charge.spec.node if charge else placeholder and placeholder.node)
-    if node and ensure_node(scribe, s, node) is None:
+    node = seen.node or (charge.spec.node if charge else placeholder and placeholder.node)
+    if node and ensure_node(importer, seen, node) is None:
         node = None
     if charge and (charge.spec.foreign or charge.spec.node != node):
-        refund(scribe, s, key)
-    size = s.size or next((pod.spec.resources for pod in (real, placeholder) if pod), None)
-    if size and scribe.user_charges:
-        learn_user(scribe, app, size, s.at_ns)
-    events: list[Event] = [release_event(scribe, s, placeholder, REPLACED)] if placeholder else []
-    if key and size and (real.phase != "allocated" if real else key not in scribe.released):
+        refund(importer, seen, key)
+    size = seen.size or next((pod.spec.resources for pod in (real, placeholder) if pod), None)
+    if size and importer.users.charges:
+        learn_user(importer, app, size, seen.at_ns)
+    events: list[Event] = [release_event(importer, seen, placeholder, REPLACED)] if placeholder else []
+    if key and size and (real.phase != "allocated" if real else key not in importer.departed.pods):
         events.append(Allocated(key, app.id, node or None, "replacement", None if real else size))
     if events:
-        scribe.write_step(s, *events)
+        importer.write_step(seen, *events)

@@ -1,15 +1,27 @@
-"""YuniKorn's console log, 1.4 to master, as sightings."""
+"""YuniKorn's console log, 1.4 to master, as source events."""
 
 from collections.abc import Iterable, Iterator
 
 from msgspec import DecodeError
 
-from hindcast.core.importers.source_events import EXPLANATIONS, NODE_BOOK, PENDING_BOOK, Saw, Sighting, Tally
+from hindcast.core.importers.source_events import (
+    NODE_BOOK,
+    PENDING_BOOK,
+    ReportedBook,
+    SawAlive,
+    SawLost,
+    SawNodeCharged,
+    SawReporting,
+    SourceEvent,
+    Tally,
+)
 from hindcast.core.importers.yunikorn import console_core, console_shim  # noqa: F401 (they fill MESSAGES)
 from hindcast.core.importers.yunikorn.console_fields import MESSAGES, Context
 from hindcast.core.importers.yunikorn.console_format import columns, is_noise, line_time, stamp_ns
 
 __all__ = ["ConsoleParser", "line_time"]
+
+CONSOLE_LOG = "console log"
 
 
 class ConsoleParser:
@@ -17,10 +29,10 @@ class ConsoleParser:
 
     def __init__(self) -> None:
         self._context = Context()
-        self._reported: tuple[str, ...] = ()
+        self._reported: tuple[ReportedBook, ...] = ()
         self._damaged: tuple[int, str] | None = None  # time and origin; no hole if the log ends there
 
-    def read(self, path: str, lines: Iterable[tuple[int, str]], tally: Tally) -> Iterator[Sighting]:
+    def read(self, path: str, lines: Iterable[tuple[int, str]], tally: Tally) -> Iterator[SourceEvent]:
         context, messages = self._context, MESSAGES
         stamp, at_ns = "", 0
         last: tuple[int, str] | None = None  # the newest line with a time
@@ -48,37 +60,35 @@ class ConsoleParser:
                 message = messages[console_shim.BUILD_INFO]
             if self._damaged:
                 yield from self._hole()
-            saw, decode, fill = message
+            decode, read, explains = message
             try:
                 if parts[0] != stamp:
                     at_ns, stamp = stamp_ns(parts[0]), parts[0]
-                sighting = Sighting(saw, at_ns, f"{path}:{number}", line)
-                says_something = fill(sighting, decode(parts[5] or "{}" if parts[5:] else "{}"), context)
+                fields = decode(parts[5] or "{}" if parts[5:] else "{}")
+                seen = read((at_ns, f"{path}:{number}", line), fields, context)
             except (DecodeError, ValueError, RecursionError):
                 tally.not_understood += 1
-                if saw not in EXPLANATIONS and (damaged_ns := line_time(line)):
+                if not explains and (damaged_ns := line_time(line)):
                     self._damaged = damaged_ns, f"{path}:{number}"
                 continue
             tally.used += 1
-            if says_something is not False:
-                if saw is Saw.NODE_CHARGED and NODE_BOOK not in self._reported:
+            if seen is not None:
+                if type(seen) is SawNodeCharged and NODE_BOOK not in self._reported:
                     self._reported += (NODE_BOOK,)
-                    yield Sighting(
-                        Saw.REPORTS, at_ns, sighting.origin, "", reason="console log", detail=self._reported
-                    )
-                yield sighting
+                    yield SawReporting(at_ns, seen.origin, "", CONSOLE_LOG, self._reported)
+                yield seen
         if last and (last_ns := line_time(last[1])):
-            yield Sighting(Saw.ALIVE, last_ns, f"{path}:{last[0]}", "")
+            yield SawAlive(last_ns, f"{path}:{last[0]}", "")
 
-    def _hole(self) -> Iterator[Sighting]:
+    def _hole(self) -> Iterator[SourceEvent]:
         """A line that could not be read is a lost record that shows itself."""
         if self._damaged:
             (at_ns, origin), self._damaged = self._damaged, None
-            yield Sighting(Saw.ALIVE, at_ns, origin, "")
-            yield Sighting(Saw.LOST, at_ns, origin, "", reason=f"{origin} is damaged")
+            yield SawAlive(at_ns, origin, "")
+            yield SawLost(at_ns, origin, "", reason=f"{origin} is damaged")
 
-    def _opening(self, at_ns: int, origin: str) -> Sighting:
+    def _opening(self, at_ns: int, origin: str) -> SourceEvent:
         if self._reported:
-            return Sighting(Saw.ALIVE, at_ns, origin, "")
+            return SawAlive(at_ns, origin, "")
         self._reported = (PENDING_BOOK,)
-        return Sighting(Saw.REPORTS, at_ns, origin, "", reason="console log", detail=self._reported)
+        return SawReporting(at_ns, origin, "", CONSOLE_LOG, self._reported)

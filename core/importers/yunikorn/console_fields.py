@@ -1,12 +1,12 @@
 """The fields of the core's console lines, and the table of the lines that are read."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, defstruct
 from msgspec.json import Decoder
 
-from hindcast.core.importers.source_events import Saw, Sighting
+from hindcast.core.importers.source_events import Place, SourceEvent
 from hindcast.core.model.resources import Quantities
 
 _JSON_NAMES = {
@@ -116,19 +116,26 @@ class Context:
         self.total: Quantities | None = None  # the partition's capacity
 
 
-Reader = Callable[[Sighting, Any, Context], bool | None]
-Message = tuple[Saw, Callable[[str], Any], Reader]
+Reader = Callable[[Place, Any, Context], SourceEvent | None]
+
+
+class Message(NamedTuple):
+    decode: Callable[[str], Any]
+    read: Reader
+    explains: bool  # it changes no book, so a damaged line of this kind is no hole
+
+
 MESSAGES: dict[str, Message] = {}
 
 
-def reads(saw: Saw, required: str, *messages: str) -> Callable[[Reader], Reader]:
+def reads(required: str, *messages: str, explains: bool = False) -> Callable[[Reader], Reader]:
     """Register a reader. Its argument `f` gets the line's fields, which must include `required`."""
 
     def register(reader: Reader) -> Reader:
         fields = [(name, str) for name in required.split()]
         shape = reader.__annotations__["f"]
         strict = defstruct(shape.__name__, fields, bases=(shape,), kw_only=True, gc=False)
-        MESSAGES.update(dict.fromkeys(messages, (saw, Decoder(strict).decode, reader)))
+        MESSAGES.update(dict.fromkeys(messages, Message(Decoder(strict).decode, reader, explains)))
         return reader
 
     return register

@@ -7,8 +7,16 @@ import re
 
 from msgspec import Struct
 
-from hindcast.core.importers.source_events import Saw, Sighting
+from hindcast.core.importers.source_events import (
+    Place,
+    SawNote,
+    SawRolledBack,
+    SawStart,
+    SawTask,
+    SawTaskGroup,
+)
 from hindcast.core.importers.yunikorn.console_fields import Context, reads
+from hindcast.core.model.events.notes import Topic
 
 BUILD_INFO = "Build info: "  # the one message that is matched by its beginning
 _VERSION = re.compile(r"version=(\S+)")
@@ -26,7 +34,7 @@ _JSON_NAMES = {
 }
 
 
-class Fields(Struct, kw_only=True, gc=False, rename=_JSON_NAMES):
+class ShimFields(Struct, kw_only=True, gc=False, rename=_JSON_NAMES):
     app: str = ""
     app_id: str = ""
     task: str = ""
@@ -44,56 +52,57 @@ class Fields(Struct, kw_only=True, gc=False, rename=_JSON_NAMES):
     error: str = ""
 
 
-@reads(Saw.STARTED, "", BUILD_INFO)
-def _build_info(s: Sighting, f: Fields, context: Context) -> None:
-    version = _VERSION.search(s.text)
-    s.detail = version[1] if version else None
+@reads("", BUILD_INFO)
+def _build_info(at: Place, f: ShimFields, context: Context) -> SawStart:
+    _, _, line = at
+    version = _VERSION.search(line)
+    return SawStart(*at, version=version[1] if version else None)
 
 
-@reads(Saw.POD, "task destination", "Task state transition")
-def _task_state(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.key, s.other, s.reason = f.app, f.task, f.alias, f.destination
+@reads("task destination", "Task state transition", explains=True)
+def _task_state(at: Place, f: ShimFields, context: Context) -> SawTask:
+    return SawTask(*at, f.task, f.app, name=f.alias, state=f.destination)
 
 
-@reads(Saw.POD, "pod_uid node", "bind pod to node")
-def _binding(s: Sighting, f: Fields, context: Context) -> None:
-    s.key, s.other, s.node = f.pod_uid, f.pod_name, f.node
+@reads("pod_uid node", "bind pod to node", explains=True)
+def _binding(at: Place, f: ShimFields, context: Context) -> SawTask:
+    return SawTask(*at, f.pod_uid, node=f.node, name=f.pod_name)
 
 
-@reads(Saw.TASK_GROUP, "app_id task_name task_group", "placeholder is bound")
-def _placeholder_bound(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.other, s.reason = f.app_id, f.task_name, f.task_group
+@reads("app_id task_name task_group", "placeholder is bound", explains=True)
+def _placeholder_bound(at: Place, f: ShimFields, context: Context) -> SawTaskGroup:
+    return SawTaskGroup(*at, "", f.app_id, name=f.task_name, task_group=f.task_group)
 
 
-@reads(Saw.ROLLED_BACK, "key", "task allocation rolled back, will retry on a different node")
-def _rolled_back(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.key = f.app_id, f.key
+@reads("key", "task allocation rolled back, will retry on a different node")
+def _rolled_back(at: Place, f: ShimFields, context: Context) -> SawRolledBack:
+    return SawRolledBack(*at, f.key, f.app_id)
 
 
-@reads(Saw.NOTE, "task_id", "task failed")
-def _task_failed(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.key, s.detail, s.reason = f.app_id, f.task_id, "task failed", f.reason
+@reads("task_id", "task failed", explains=True)
+def _task_failed(at: Place, f: ShimFields, context: Context) -> SawNote:
+    return SawNote(*at, f.task_id, f.app_id, topic=Topic.TASK_FAILED, says=f.reason)
 
 
 @reads(
-    Saw.NOTE,
     "task_id",
     "bind pod to node failed",
     "bind pod to node failed after retries",
     "bind volumes to pod failed",
     "bind volumes to pod failed after retries",
     "bind volumes to pod failed due to volume binding error, stopping retries",
+    explains=True,
 )
-def _bind_failed(s: Sighting, f: Fields, context: Context) -> None:
-    s.key, s.detail, s.reason = f.task_id, "bind failed", f.error
+def _bind_failed(at: Place, f: ShimFields, context: Context) -> SawNote:
+    return SawNote(*at, f.task_id, topic=Topic.BIND_FAILED, says=f.error)
 
 
-@reads(Saw.NOTE, "app_id", "app has taskGroups defined, trying to reserve resources for gang members")
-def _gang(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.detail, s.reason = f.app_id, "gang", "its members wait until every placeholder is placed"
+@reads("app_id", "app has taskGroups defined, trying to reserve resources for gang members", explains=True)
+def _gang(at: Place, f: ShimFields, context: Context) -> SawNote:
+    says = "its members wait until every placeholder is placed"
+    return SawNote(*at, "", f.app_id, topic=Topic.GANG, says=says)
 
 
-@reads(Saw.NOTE, "app_id originator", "app request originating pod added")
-def _originator(s: Sighting, f: Fields, context: Context) -> None:
-    s.app, s.key, s.detail = f.app_id, f.originator, "originator"
-    s.reason = "this pod began the application"
+@reads("app_id originator", "app request originating pod added", explains=True)
+def _originator(at: Place, f: ShimFields, context: Context) -> SawNote:
+    return SawNote(*at, f.originator, f.app_id, topic=Topic.ORIGINATOR, says="this pod began the application")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.kubernetes.pods import cached_pods
-from hindcast.core.importers.source_events import Saw, Sighting, Tally
+from hindcast.core.importers.source_events import SawSnapshot, Tally
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.model.state import FINISHED
@@ -78,6 +78,10 @@ class DumpView:
         return names
 
 
+class SawDump(SawSnapshot):
+    view: DumpView
+
+
 def _descend(queues: Iterable[DumpQueue]) -> Iterator[DumpQueue]:
     for queue in queues:
         yield queue
@@ -128,11 +132,11 @@ def _config_text(config: dict[str, Any]) -> str | None:
     return json.dumps({"partitions": partitions}, indent=1) if partitions else None
 
 
-def read_dump(dump: Dump, origin: str, tally: Tally) -> list[Sighting]:
+def read_dump(dump: Dump, origin: str, tally: Tally) -> list[SawDump]:
     if not 0 < dump.timestamp <= MAX_QUANTITY:
         raise InputError(f"{origin}: the state dump's timestamp {dump.timestamp} is not a time.")
     view = DumpView(dump)
     apps, nodes, queues = len(view.apps) + len(view.finished), len(view.nodes), len(view.queues)
     tally.used += apps + nodes + queues
     text = f"a state dump of {nodes} nodes, {queues} queues and {apps} applications"
-    return [Sighting(Saw.DUMP, dump.timestamp, origin, text, detail=view)]
+    return [SawDump(dump.timestamp, origin, text, view)]

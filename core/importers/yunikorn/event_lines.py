@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from hindcast.core.importers.source_events import Saw, Sighting, Tally
+from hindcast.core.importers.source_events import SawLost, SourceEvent, Tally
 from hindcast.core.importers.wrappers.unwrap import Numbered
 from hindcast.core.importers.yunikorn.event_records import EventParser
 from hindcast.core.model.resources import MAX_QUANTITY
@@ -69,12 +69,12 @@ class EventLineParser:
         self._broken = ""  # the origin of the latest record, if it was
         self._begun = False
 
-    def read(self, path: str, lines: Iterable[Numbered], tally: Tally) -> Iterator[Sighting]:
-        for sighting in self._parser.read(self._records(path, lines, tally), tally):
+    def read(self, path: str, lines: Iterable[Numbered], tally: Tally) -> Iterator[SourceEvent]:
+        for seen in self._parser.read(self._records(path, lines, tally), tally):
             if self._skipped:
-                yield Sighting(Saw.LOST, sighting.at_ns, sighting.origin, "", reason=self._skipped)
+                yield SawLost(seen.at_ns, seen.origin, "", reason=self._skipped)
                 self._skipped = ""
-            yield sighting
+            yield seen
 
     def _records(
         self, path: str, lines: Iterable[Numbered], tally: Tally

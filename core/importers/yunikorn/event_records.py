@@ -1,4 +1,4 @@
-"""YuniKorn's event records, from the stream or from batches, 1.4 to master, as sightings.
+"""YuniKorn's event records, from the stream or from batches, 1.4 to master, as source events.
 
 A node's records name an allocation by its key. An application's name it by its key from 1.6, by
 `<key>-0` in 1.5 and by a random UUID in 1.4; a recovered one goes by its key in every version. No
@@ -6,69 +6,131 @@ record says which version wrote it, so the parser learns that from the placement
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from hindcast.core.importers.source_events import (
     BIND_FAILED,
-    NO_QUEUE_SLOT,
-    NO_USER_SLOT,
     NODE_BOOK,
     NODE_REMOVED,
     PREEMPTED,
-    QUEUE_SLOT_FREE,
     STOPPED,
     TIMEOUT,
     USER_BOOK,
-    USER_SLOT_FREE,
-    Saw,
-    Sighting,
+    Place,
+    ReportedBook,
+    SawAlive,
+    SawAllocated,
+    SawAppAdded,
+    SawAppEnded,
+    SawAppRejected,
+    SawAppState,
+    SawAsk,
+    SawAskRemoved,
+    SawInstance,
+    SawNodeAdded,
+    SawNodeCharged,
+    SawNodeCredited,
+    SawNodeRemoved,
+    SawNodeResized,
+    SawNodeSchedulable,
+    SawNote,
+    SawQueueAdded,
+    SawQueueLimit,
+    SawQueueRemoved,
+    SawReleased,
+    SawReleasing,
+    SawReporting,
+    SawReserved,
+    SawStart,
+    SawSwapped,
+    SawUnreserved,
+    SawUserCharged,
+    SawUserCredited,
+    SourceEvent,
     Tally,
 )
+from hindcast.core.model.events.notes import SlotNote
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.yunikorn.event_codes import ADD, APP, NODE, NONE, QUEUE, REMOVE, REQUEST, SET, STATES, USER
 from hindcast.core.yunikorn.wire import EventRecord
 
 _ENDINGS = {500: STOPPED, 501: PREEMPTED, 502: TIMEOUT, 504: NODE_REMOVED}
-
-# (type, change, detail): the sighting and its reason
-_MEANINGS: dict[tuple[int, int, int], tuple[Saw, str]] = {
-    (REQUEST, NONE, 0): (Saw.NOTE, ""),
-    (APP, ADD, 201): (Saw.ASKED, ""),
-    (APP, ADD, 200): (Saw.ALLOCATED, ""),
-    (APP, REMOVE, 0): (Saw.APP_ENDED, ""),
-    (APP, REMOVE, 100): (Saw.ASK_REMOVED, STOPPED),
-    (APP, REMOVE, 102): (Saw.ASK_REMOVED, TIMEOUT),
-    (APP, REMOVE, 202): (Saw.APP_REJECTED, ""),
-    (APP, SET, 202): (Saw.APP_REJECTED, ""),
-    (APP, REMOVE, 503): (Saw.SWAPPED, ""),
-    (APP, NONE, 0): (Saw.NOTE, ""),
-    (APP, NONE, 213): (Saw.NOTE, NO_QUEUE_SLOT),
-    (APP, NONE, 214): (Saw.NOTE, QUEUE_SLOT_FREE),
-    (APP, NONE, 215): (Saw.NOTE, NO_USER_SLOT),
-    (APP, NONE, 216): (Saw.NOTE, USER_SLOT_FREE),
-    **{(APP, SET, detail): (Saw.APP_STATE, state) for detail, state in STATES.items()},
-    **{(APP, REMOVE, detail): (Saw.RELEASED, ending) for detail, ending in _ENDINGS.items()},
-    (NODE, ADD, 0): (Saw.NODE_ADDED, ""),
-    (NODE, REMOVE, 300): (Saw.NODE_REMOVED, ""),
-    (NODE, SET, 302): (Saw.NODE_SCHEDULABLE, ""),
-    (NODE, SET, 304): (Saw.NODE_RESIZED, ""),
-    (NODE, ADD, 303): (Saw.NODE_CHARGED, ""),
-    (NODE, REMOVE, 303): (Saw.NODE_CREDITED, ""),
-    (NODE, ADD, 306): (Saw.RESERVED, ""),
-    (NODE, REMOVE, 306): (Saw.UNRESERVED, ""),
-    (QUEUE, ADD, 0): (Saw.QUEUE_ADDED, ""),
-    (QUEUE, ADD, 401): (Saw.QUEUE_ADDED, ""),
-    (QUEUE, REMOVE, 0): (Saw.QUEUE_REMOVED, ""),
-    (QUEUE, REMOVE, 401): (Saw.QUEUE_REMOVED, ""),
-    (QUEUE, SET, 403): (Saw.QUEUE_LIMITED, "max"),
-    (QUEUE, SET, 404): (Saw.QUEUE_LIMITED, "guaranteed"),
-    (QUEUE, ADD, 405): (Saw.APP_ADDED, ""),
-    (USER, ADD, 603): (Saw.USER_CHARGED, ""),
-    (USER, REMOVE, 603): (Saw.USER_CREDITED, ""),
+_ASK_ENDINGS = {100: STOPPED, 102: TIMEOUT}
+_SLOT_NOTES = {
+    213: SlotNote.NO_QUEUE_SLOT,
+    214: SlotNote.QUEUE_SLOT_FREE,
+    215: SlotNote.NO_USER_SLOT,
+    216: SlotNote.USER_SLOT_FREE,
 }
 _PREEMPTED_BY = re.compile(r"Preempted by (?:(\S+) from application)?")
 _NUMBERED_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}-0")
 _CHARGES_KEPT = 256  # an application claims its node's charge within a few records
+
+
+Reader = Callable[[Place, EventRecord, Quantities], SourceEvent]
+
+
+def _of_request(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    key, app = r.object_id, r.reference_id
+    if preempted := _PREEMPTED_BY.match(r.message):
+        return SawReleasing(*at, key, app, termination=PREEMPTED, preemptor=preempted[1] or "")
+    return SawNote(*at, key, app, says=r.message)
+
+
+def _app_note(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    says = _SLOT_NOTES[r.detail].value if r.detail else r.message
+    return SawNote(*at, r.reference_id, r.object_id, says=says)
+
+
+def _app_state(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    return SawAppState(*at, r.object_id, STATES[r.detail])
+
+
+def _app_ended(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    if r.reference_id:  # a release whose termination type has no detail of its own: a failed bind's
+        return SawReleased(*at, r.reference_id, r.object_id, "", BIND_FAILED, size)
+    return SawAppEnded(*at, r.object_id)
+
+
+def _ask_removed(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    return SawAskRemoved(*at, r.reference_id, r.object_id, "", _ASK_ENDINGS[r.detail])
+
+
+def _released(at: Place, r: EventRecord, size: Quantities) -> SourceEvent:
+    return SawReleased(*at, r.reference_id, r.object_id, "", _ENDINGS[r.detail], size)
+
+
+# By the record's type, change and detail.
+_READERS: dict[tuple[int, int, int], Reader] = {
+    (REQUEST, NONE, 0): _of_request,
+    (APP, ADD, 201): lambda at, r, size: SawAsk(*at, r.reference_id, r.object_id, "", size),
+    (APP, ADD, 200): lambda at, r, size: SawAllocated(*at, r.reference_id, r.object_id, "", size),
+    (APP, REMOVE, 0): _app_ended,
+    (APP, REMOVE, 202): lambda at, r, _: SawAppRejected(*at, r.object_id, r.message),
+    (APP, SET, 202): lambda at, r, _: SawAppRejected(*at, r.object_id, r.message),
+    (APP, REMOVE, 503): lambda at, r, _: SawSwapped(*at, "", r.object_id, "", r.reference_id),
+    **{(APP, REMOVE, detail): _ask_removed for detail in _ASK_ENDINGS},
+    **{(APP, NONE, detail): _app_note for detail in (0, *_SLOT_NOTES)},
+    **{(APP, SET, detail): _app_state for detail in STATES},
+    **{(APP, REMOVE, detail): _released for detail in _ENDINGS},
+    (NODE, ADD, 0): lambda at, r, size: SawNodeAdded(*at, r.object_id, size),
+    (NODE, REMOVE, 300): lambda at, r, _: SawNodeRemoved(*at, r.object_id),
+    (NODE, SET, 302): lambda at, r, _: SawNodeSchedulable(*at, r.object_id, r.message.endswith("true")),
+    (NODE, SET, 304): lambda at, r, size: SawNodeResized(*at, r.object_id, size),
+    (NODE, ADD, 303): lambda at, r, size: SawNodeCharged(*at, r.reference_id, "", r.object_id, size),
+    (NODE, REMOVE, 303): lambda at, r, _: SawNodeCredited(*at, r.reference_id, "", r.object_id),
+    (NODE, ADD, 306): lambda at, r, _: SawReserved(*at, r.reference_id, "", r.object_id),
+    (NODE, REMOVE, 306): lambda at, r, _: SawUnreserved(*at, r.reference_id, "", r.object_id),
+    (QUEUE, ADD, 0): lambda at, r, _: SawQueueAdded(*at, r.object_id, dynamic=False),
+    (QUEUE, ADD, 401): lambda at, r, _: SawQueueAdded(*at, r.object_id, dynamic=True),
+    (QUEUE, REMOVE, 0): lambda at, r, _: SawQueueRemoved(*at, r.object_id),
+    (QUEUE, REMOVE, 401): lambda at, r, _: SawQueueRemoved(*at, r.object_id),
+    (QUEUE, SET, 403): lambda at, r, size: SawQueueLimit(*at, r.object_id, "max_resources", size),
+    (QUEUE, SET, 404): lambda at, r, size: SawQueueLimit(*at, r.object_id, "guaranteed", size),
+    (QUEUE, ADD, 405): lambda at, r, _: SawAppAdded(*at, r.reference_id, r.object_id),
+    (USER, ADD, 603): lambda at, r, size: SawUserCharged(*at, r.reference_id, r.object_id, size),
+    (USER, REMOVE, 603): lambda at, r, size: SawUserCredited(*at, r.reference_id, r.object_id, size),
+}
 
 
 class EventParser:
@@ -78,9 +140,9 @@ class EventParser:
         self._instance = ""
         self._unannounced = False
         self._active = False  # this process has had a root queue, nodes or applications
-        self._reported: tuple[str, ...] = ()
-        self._charges: dict[str, Sighting] = {}  # the latest that nothing has claimed, by key
-        self._replaced: dict[str, Sighting] = {}  # by application: a swap that lacks its second half
+        self._reported: tuple[ReportedBook, ...] = ()
+        self._charges: dict[str, SawNodeCharged] = {}  # the latest that nothing has claimed, by key
+        self._replaced: dict[str, SawSwapped] = {}  # by application: a swap that lacks its second half
         self._numbered = False  # applications add `-0` to keys
 
     def instance(self, uuid: str) -> None:
@@ -88,8 +150,8 @@ class EventParser:
         if uuid != self._instance:
             self._instance, self._unannounced, self._active = uuid, True, False
 
-    def read(self, records: Iterable[tuple[str, str, EventRecord]], tally: Tally) -> Iterator[Sighting]:
-        quiet: Sighting | None = None
+    def read(self, records: Iterable[tuple[str, str, EventRecord]], tally: Tally) -> Iterator[SourceEvent]:
+        quiet: SawAlive | None = None
         for origin, text, record in records:
             at_ns, size = record.at_ns, _size(record)
             if size is None or not 0 < at_ns <= MAX_QUANTITY or not REQUEST <= record.type <= USER:
@@ -97,111 +159,79 @@ class EventParser:
                 continue
             if self._unannounced or not self._reported or record.type == USER:
                 yield from self._about_source(record, origin)
-            saw, reason = _MEANINGS.get((record.type, record.change, record.detail), (Saw.ALIVE, ""))
-            sighting = Sighting(saw, at_ns, origin, text, size=size, reason=reason)
-            if saw is Saw.ALIVE or not record.object_id:
+            read = _READERS.get((record.type, record.change, record.detail))
+            if read is None or not record.object_id:
                 tally.ignored += 1
-                quiet = Sighting(Saw.ALIVE, at_ns, origin, "")
+                quiet = SawAlive(at_ns, origin, "")
                 continue
             tally.used += 1
-            quiet = None
+            quiet, seen = None, read((at_ns, origin, text), record, size)
             if record.type == APP:
-                yield from self._of_app(sighting, record)
-            elif record.type == NODE:
-                yield self._of_node(sighting, record)
-            elif record.type == QUEUE:
-                yield from self._of_queue(sighting, record)
-            elif record.type == USER:
-                sighting.user, sighting.queue = record.object_id, record.reference_id
-                yield sighting
-            else:
-                yield _of_request(sighting, record)
+                yield from self._of_app(seen, record.object_id)
+                continue
+            if record.type == NODE:
+                self._follow_charges(seen)
+            elif isinstance(seen, SawQueueAdded) and seen.queue == "root":
+                # Up to 1.6, a configuration reload makes a trial queue tree, and that is reported too.
+                yield SawStart(*seen.place, may_be_reload=self._active)
+                self._active = True  # another partition has a root of its own
+            yield seen
         if quiet:
             yield quiet
 
-    def _about_source(self, record: EventRecord, origin: str) -> Iterator[Sighting]:
+    def _about_source(self, record: EventRecord, origin: str) -> Iterator[SourceEvent]:
         books = (NODE_BOOK, USER_BOOK) if record.type == USER else self._reported or (NODE_BOOK,)
         if books != self._reported:
             self._reported = books
-            yield Sighting(Saw.REPORTS, record.at_ns, origin, "", reason="events", detail=books)
+            yield SawReporting(record.at_ns, origin, "", "events", books)
         if self._unannounced:
             self._unannounced = False
-            yield Sighting(Saw.INSTANCE, record.at_ns, origin, "", reason=self._instance)
+            yield SawInstance(record.at_ns, origin, "", self._instance)
 
-    def _of_queue(self, s: Sighting, record: EventRecord) -> Iterator[Sighting]:
-        s.queue, s.app = record.object_id, record.reference_id
-        if s.saw is Saw.QUEUE_ADDED:
-            s.flag = record.detail == 401
-            if s.queue == "root":
-                # Up to 1.6, a configuration reload makes a trial queue tree, and that is reported too.
-                yield Sighting(Saw.STARTED, s.at_ns, s.origin, s.text, flag=not self._active)
-                self._active = True  # another partition has a root of its own
-        yield s
-
-    def _of_node(self, s: Sighting, record: EventRecord) -> Sighting:
-        s.node, s.key, self._active = record.object_id, record.reference_id, True
-        if s.saw is Saw.NODE_CHARGED:
-            self._charges[s.key] = s
+    def _follow_charges(self, seen: SourceEvent) -> None:
+        self._active = True
+        if isinstance(seen, SawNodeCharged):
+            self._charges[seen.key] = seen
             if len(self._charges) > _CHARGES_KEPT:
                 del self._charges[next(iter(self._charges))]
-        elif s.saw is Saw.NODE_CREDITED:
-            self._charges.pop(s.key, None)
-        elif s.saw is Saw.NODE_SCHEDULABLE:
-            s.flag = record.message.endswith("true")
-        return s
+        elif isinstance(seen, SawNodeCredited):
+            self._charges.pop(seen.key, None)
 
-    def _of_app(self, s: Sighting, record: EventRecord) -> Iterator[Sighting]:
-        s.app, s.key, self._active = record.object_id, record.reference_id, True
-        saw = s.saw
-        if saw is Saw.APP_ENDED and s.key:
-            # A release whose termination type has no detail of its own: a failed bind's.
-            saw, s.reason = Saw.RELEASED, BIND_FAILED
-            s.saw = saw
-        if saw is not Saw.APP_STATE and (swap := self._replaced.pop(s.app, None)):
-            if saw is Saw.ALLOCATED:
-                s.saw, s.other, s.key = Saw.SWAPPED, swap.other, self._key(s.key)
-                self._charges.pop(s.key, None)
-                yield s
+    def _of_app(self, seen: SourceEvent, app: str) -> Iterator[SourceEvent]:
+        self._active = True
+        if not isinstance(seen, SawAppState) and (swap := self._replaced.pop(app, None)):
+            if isinstance(seen, SawAllocated):
+                key = self._key(seen.key)
+                self._charges.pop(key, None)
+                yield SawSwapped(*seen.place, key, app, "", swap.placeholder_key, seen.size)
                 return
             yield swap
-        if saw is Saw.SWAPPED:
-            s.other, s.key, s.size = self._key(s.key), "", None
-            self._replaced[s.app] = s
+        if isinstance(seen, SawSwapped):
+            seen.placeholder_key = self._key(seen.placeholder_key)
+            self._replaced[app] = seen
             return
-        if saw is Saw.ALLOCATED:
-            self._claim(s)
-        elif saw is Saw.RELEASED:
-            s.key = self._key(s.key)
-        elif saw is Saw.APP_REJECTED:
-            s.reason = record.message
-        elif saw is Saw.NOTE:
-            s.detail, s.reason = "waiting", s.reason or record.message
-        yield s
+        if isinstance(seen, SawAllocated):
+            self._claim(seen)
+        elif isinstance(seen, SawReleased):
+            seen.key = self._key(seen.key)
+        yield seen
 
     def _key(self, name: str) -> str:
         numbered = name.endswith("-0") and (self._numbered or _NUMBERED_UID.fullmatch(name))
         return name[:-2] if numbered else name
 
-    def _claim(self, s: Sighting) -> None:
+    def _claim(self, seen: SawAllocated) -> None:
         """Give a placement the key and the node of the charge that came before it."""
-        if s.key.endswith("-0"):
-            self._numbered = s.key not in self._charges and (self._numbered or s.key[:-2] in self._charges)
-        s.key = self._key(s.key)
-        if s.key not in self._charges and USER_BOOK not in self._reported:  # later versions report users
-            same_size = (c.key for c in reversed(self._charges.values()) if c.size == s.size)
+        charges = self._charges
+        if seen.key.endswith("-0"):
+            self._numbered = seen.key not in charges and (self._numbered or seen.key[:-2] in charges)
+        seen.key = self._key(seen.key)
+        if seen.key not in charges and USER_BOOK not in self._reported:  # later versions report users
+            same_size = (charge.key for charge in reversed(charges.values()) if charge.size == seen.size)
             if key := next(same_size, ""):
-                s.key, s.alias = key, s.key
-        if charge := self._charges.pop(s.key, None):
-            s.node = charge.node
-
-
-def _of_request(s: Sighting, record: EventRecord) -> Sighting:
-    s.key, s.app = record.object_id, record.reference_id
-    if preempted := _PREEMPTED_BY.match(record.message):
-        s.saw, s.reason, s.other = Saw.RELEASING, PREEMPTED, preempted[1] or ""
-    else:
-        s.detail, s.reason = "waiting", record.message
-    return s
+                seen.key, seen.alias = key, seen.key
+        if charge := charges.pop(seen.key, None):
+            seen.node = charge.node
 
 
 def _size(record: EventRecord) -> Quantities | None:

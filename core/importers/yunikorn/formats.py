@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from typing import Any
 
-from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat
 from hindcast.core.importers.wrappers.documents import Document, Outline
 from hindcast.core.importers.wrappers.order import Clock
@@ -79,6 +79,6 @@ class StateDump(DocumentFormat):
         # If the keys were sorted, the applications come first and may fill the head.
         return bool(outline.keys & _DUMP_KEYS) or outline.has("applications.item.applicationID")
 
-    def read(self, document: Document) -> Iterator[Sighting]:
+    def read(self, document: Document) -> Iterator[SourceEvent]:
         for dump in read_dumps(document.chunks, document.name):
             yield from read_dump(dump, document.name, document.tally)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Gap, Noted, Observed, Posted
 from hindcast.core.model.resources import SECOND_NS, Quantities
 
@@ -158,7 +159,7 @@ class Survey:
             self._gang_timed_out(record, event.app, "Hard" if event.state == "Failing" else "Soft")
 
     def _noted(self, record: Record, event: Noted) -> None:
-        if event.topic == "gang timeout" and event.app:
+        if event.topic == Topic.GANG_TIMEOUT and event.app:
             self._gang_timed_out(record, event.app, "Hard" if event.text == "Hard" else "Soft")
 
     def _gang_timed_out(self, record: Record, name: str, style: str) -> None:

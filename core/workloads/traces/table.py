@@ -104,7 +104,7 @@ def find_table(text: str, source: str, known: Sequence[str]) -> Table | None:
     """The table whose header is the first line to hold two of the known column names."""
     for number, line in enumerate(islice(io.StringIO(text[: 1 << 16], newline=""), _ROWS_ABOVE_HEADER), 1):
         for separator in _SEPARATORS:
-            cells = next(csv_reader([line], delimiter=separator, skipinitialspace=True), [])
+            cells: list[str] = next(csv_reader([line], delimiter=separator, skipinitialspace=True), [])
             columns = [_column_name(cell) for cell in cells]
             if len(set(columns).intersection(known)) >= 2:
                 return Table(source, text, separator, number, columns)

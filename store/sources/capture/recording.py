@@ -6,9 +6,9 @@ from threading import Event
 
 from hindcast.core.errors import InputError
 from hindcast.core.fold import Touched
-from hindcast.core.importers.source_events import Saw, Sighting, Tally
-from hindcast.core.importers.timeline import Summary
-from hindcast.core.importers.yunikorn.dumps import read_dump
+from hindcast.core.importers.source_events import SawLost, Tally
+from hindcast.core.importers.timeline.summary import Summary
+from hindcast.core.importers.yunikorn.dumps import SawDump, read_dump
 from hindcast.core.importers.yunikorn.event_records import EventParser
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Record
@@ -42,7 +42,7 @@ class Recording:
         self._follower = Follower(client, stop, warn)
         self._parser = EventParser()
         self._lost = ""
-        self._dump: Sighting | None = None  # waiting for the events to reach its stamp
+        self._dump: SawDump | None = None  # waiting for the events to reach its stamp
         self._commit_due = self._dump_due = 0.0
         self._known = {v.id for v in recorder.history.checker.violations if v.certainty == "proven"}
         self._untold: list[Violation] = []
@@ -82,14 +82,12 @@ class Recording:
             self._lost = f"event {arrived.id} is not understood"
             return
         origin = f"{self._client.name}/ws/v1/events:{arrived.id}"
-        for sighting in self._parser.read([(origin, arrived.text, arrived.record)], self.tally):
+        for seen in self._parser.read([(origin, arrived.text, arrived.record)], self.tally):
             if self._lost:
-                self._timeline.add(
-                    self._feed, Sighting(Saw.LOST, sighting.at_ns, origin, "", reason=self._lost)
-                )
+                self._timeline.add(self._feed, SawLost(seen.at_ns, origin, "", reason=self._lost))
                 self._lost = ""
-            self._place_dump(sighting.at_ns)
-            self._timeline.add(self._feed, sighting)
+            self._place_dump(seen.at_ns)
+            self._timeline.add(self._feed, seen)
 
     def _take_dump(self) -> None:
         if self._dump_every is None or self._dump or time.monotonic() < self._dump_due:

@@ -2,7 +2,7 @@
 
 from support.importing import SIZE, Imported, asked, console, idle, line, ns, on_node, placed, started
 
-from hindcast.core.importers.source_events import Saw, Sighting, Tally
+from hindcast.core.importers.source_events import SawAsk, SawLost, Tally
 from hindcast.core.importers.yunikorn.console import line_time
 from hindcast.core.model.events.decisions import Allocated, Released, RolledBack, Started
 from hindcast.core.model.events.observations import Noted
@@ -43,7 +43,7 @@ def test_every_line_is_counted_once():
         good[:-9],
     ]
 
-    asks = [s for s in console(lines, tally) if s.saw is Saw.ASKED]
+    asks = [s for s in console(lines, tally) if isinstance(s, SawAsk)]
 
     assert tally == Tally(used=2, ignored=4, not_understood=4)
     assert [(s.key, s.size, s.origin) for s in asks] == [
@@ -101,7 +101,7 @@ def test_the_time_that_a_scheduler_was_down_proves_nothing():
 
 
 def test_a_known_hole_proves_nothing():
-    lost = Sighting(Saw.LOST, ns(5), "scheduler.log:9", "", reason="lines are missing")
+    lost = SawLost(ns(5), "scheduler.log:9", "", reason="lines are missing")
     imported = Imported([*console([*started(), *raced(1)]), lost, *console([asked(5, "q"), idle(9)])])
 
     assert imported.gaps == ["hole"]

@@ -4,8 +4,8 @@ import pytest
 from support.importing import Imported, events, ns
 
 from hindcast.core.history import History
+from hindcast.core.importers.builder import Timeline
 from hindcast.core.importers.source_events import Tally
-from hindcast.core.importers.timeline import Timeline
 from hindcast.core.importers.yunikorn.event_records import EventParser
 from hindcast.core.yunikorn.wire import EventRecord, Quantity, WireResource
 
@@ -115,8 +115,8 @@ def test_another_instance_is_a_restart_even_if_its_start_was_missed():
 def test_a_live_leak_is_proven_while_the_source_is_quiet():
     timeline = Timeline(history := History())
     feed = timeline.open()
-    for sighting in events(started() + placed(1, "p") + script(2, "UG-603 ann root.a, APP-500 app p")):
-        timeline.add(feed, sighting)
+    for seen in events(started() + placed(1, "p") + script(2, "UG-603 ann root.a, APP-500 app p")):
+        timeline.add(feed, seen)
 
     timeline.advance(ns(2.5))
     assert {v.certainty for v in history.violations()} == {"suspected"}

@@ -60,7 +60,7 @@ def test_finds_the_bug_and_nothing_else(name, source):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_merged_books_are_the_final_dumps(name):
-    imported, final = imported_from("merged", name), dump(dump_of(name))[0].detail
+    imported, final = imported_from("merged", name), dump(dump_of(name))[0].view
     partition, pack = imported.partition, imported.history.state.units.pack
 
     for node_id, node in final.nodes.items():

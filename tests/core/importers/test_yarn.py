@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from hindcast.core.history import History
+from hindcast.core.importers.builder import Timeline
 from hindcast.core.importers.source_events import Tally
-from hindcast.core.importers.timeline import Timeline
 from hindcast.core.importers.yarn.layouts import line_time
 from hindcast.core.importers.yarn.parser import YarnParser
 

@@ -1,4 +1,4 @@
-"""However a log was saved, it gives the sightings of the clean file."""
+"""However a log was saved, it gives the source events of the clean file."""
 
 import csv
 import gzip
@@ -10,10 +10,11 @@ from datetime import UTC
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from support.paths import RECORDINGS
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.source_events import Saw
+from hindcast.core.importers.source_events import SawAlive, SawAllocated, SawAsk, SawLost
 from hindcast.core.importers.yunikorn.console import line_time
 from hindcast.core.importers.yunikorn.dump_reader import read_dumps
 from hindcast.core.yunikorn.wire import Dump
@@ -59,11 +60,11 @@ class Reading:
             for n, content in enumerate([contents] if isinstance(contents, str) else contents):
                 (path := folder / f"file{n}").write_text(content, newline="")
                 evidence.add(path)
-            self.sightings = [s for source in evidence.sources(since, until) for s in source]
+            self.events = [s for source in evidence.sources(since, until) for s in source]
             self.files = evidence.summaries()
-        said = (s for s in self.sightings if s.saw is not Saw.ALIVE)
-        self.said = [(s.saw, s.at_ns, s.app, s.key, s.node, s.size, s.reason) for s in said]
-        self.lost = [s.reason for s in self.sightings if s.saw is Saw.LOST]
+        said = (s for s in self.events if not isinstance(s, SawAlive))
+        self.said = [replace(s, origin="", text="") for s in said]
+        self.lost = [s.reason for s in self.events if isinstance(s, SawLost)]
 
 
 @pytest.fixture
@@ -176,7 +177,7 @@ def asked(key, time="10:00:00.000"):
 
 
 def keys(reading):
-    return "".join(s.key for s in reading.sightings)
+    return "".join(getattr(s, "key", "") for s in reading.events)
 
 
 def test_lines_that_repeat_are_not_overlap(read):
@@ -218,7 +219,7 @@ def test_every_line_is_accounted_for(read):
 @pytest.mark.parametrize(("form", "place"), [("cri", ":"), ("csv", ":"), ("grafana", ":record:")])
 def test_origins_point_into_the_saved_file(read, tmp_path, form, place):
     content = LOG_SAVED_AS[form]()
-    seen = next(s for s in read(content).sightings if s.saw is Saw.ALLOCATED)
+    seen = next(s for s in read(content).events if isinstance(s, SawAllocated))
     number = int(seen.origin.removeprefix(f"{tmp_path}/file0{place}"))
     holder = (
         json.loads(content)[number - 1]["line"] if form == "grafana" else content.splitlines()[number - 1]
@@ -269,7 +270,7 @@ def test_memory_does_not_follow_the_length_of_a_reversed_export(tmp_path):
         tracemalloc.start()
         with Evidence(None, UTC, print, silent) as evidence:
             evidence.add(path)
-            assert sum(s.saw is Saw.ASKED for s in evidence.sources(None, None)[0]) == count
+            assert sum(isinstance(s, SawAsk) for s in evidence.sources(None, None)[0]) == count
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -8,14 +8,14 @@ from collections import defaultdict
 from functools import partial
 
 from hindcast.core.config import ConfigError, parse_config
-from hindcast.core.importers.source_events import EXPLANATIONS, Sighting
-from hindcast.core.importers.timeline.alignment import Alignment, nonzero
-from hindcast.core.importers.timeline.coverage import Coverage
-from hindcast.core.importers.timeline.disputes import weigh_shim_cache
 from hindcast.core.importers.timeline.endings import refute_orphan
+from hindcast.core.importers.timeline.feeds import CoverageTracker
+from hindcast.core.importers.timeline.memory import Orphan
 from hindcast.core.importers.timeline.objects import note_partitions
-from hindcast.core.importers.timeline.scribe import DUMP, SETTLE_NS, Orphan, Scribe
-from hindcast.core.importers.yunikorn.dumps import DumpView
+from hindcast.core.importers.timeline.pod_check import PodMemory, check_shim_cache
+from hindcast.core.importers.timeline.state import DUMP, SETTLE_NS, ImportState
+from hindcast.core.importers.yunikorn.dump_reconciler import DumpReconciler, nonzero
+from hindcast.core.importers.yunikorn.dumps import SawDump
 from hindcast.core.model.books import Book, levels
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.observations import Gap, Observed, Reading
@@ -24,26 +24,31 @@ from hindcast.core.model.state import FINISHED, RUNNING
 from hindcast.core.yunikorn.wire import DumpAllocation
 
 
-def take_dump(scribe: Scribe, coverage: Coverage, s: Sighting) -> None:
-    view: DumpView = s.detail
+class _PreviousDump:
+    stamp_ns = 0
+    differences: frozenset[tuple[object, ...]] = frozenset()
+
+
+def take_dump(importer: ImportState, coverage: CoverageTracker, seen: SawDump) -> None:
+    view = seen.view
     covered = bool(coverage.live)
     if covered:
-        scribe.heard_ns = max(scribe.heard_ns, s.at_ns)
-        scribe.run_due(s.at_ns)
+        importer.heard_ns = max(importer.heard_ns, seen.at_ns)
+        importer.deadlines.run_until(seen.at_ns)
     else:
-        coverage.before_dump(s, view.started_ns, view.version)
-    if view.config and scribe.state.config is None and _is_valid(view.config):
-        coverage.configure(s, view.config)
-    note_partitions(scribe, s, view.partitions)
-    alignment = Alignment(scribe, s, _touched(scribe, view.stamp_ns) if covered else set())
-    alignment.describe()
+        coverage.before_dump(seen, view.started_ns, view.version)
+    if view.config and importer.state.config is None and _is_valid(view.config):
+        coverage.configure(seen, view.config)
+    note_partitions(importer, seen, view.partitions)
+    reconciler = DumpReconciler(importer, seen, _touched(importer, view.stamp_ns) if covered else set())
+    reconciler.describe()
     if not covered:
-        alignment.subtract(refuting=False)
-        alignment.add(overrule=True)
-    elif not scribe.state.unbroken:
-        alignment.add(overrule=False)
-    alignment.explain_waits()
-    scribe.later(view.read_by_ns + SETTLE_NS, partial(_judge, scribe, coverage, s, covered))
+        reconciler.subtract(refuting=False)
+        reconciler.add(overrule=True)
+    elif not importer.state.unbroken:
+        reconciler.add(overrule=False)
+    reconciler.explain_waits()
+    importer.deadlines.add(view.read_by_ns + SETTLE_NS, partial(_judge, importer, coverage, seen, covered))
 
 
 def _is_valid(config: str) -> bool:
@@ -54,46 +59,46 @@ def _is_valid(config: str) -> bool:
     return True
 
 
-def _touched(scribe: Scribe, since_ns: int) -> set[str]:
-    """The names of all that sightings from then on are about."""
+def _touched(importer: ImportState, since_ns: int) -> set[str]:
+    """The names of all that source events from then on are about."""
     names: set[str] = set()
-    for s in scribe.recent:
-        if s.at_ns >= since_ns and s.saw not in EXPLANATIONS:
-            names.update((s.app, s.key, s.node, s.other, s.queue))
+    for seen in importer.recent:
+        if seen.at_ns >= since_ns:
+            names.update(seen.changes())
     return names - {""}
 
 
-def _judge(scribe: Scribe, coverage: Coverage, s: Sighting, covered: bool) -> None:
-    view: DumpView = s.detail
-    since_ns, recent = view.stamp_ns - SETTLE_NS, scribe.recent
+def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, covered: bool) -> None:
+    view = seen.view
+    since_ns, recent = view.stamp_ns - SETTLE_NS, importer.recent
     if len(recent) == recent.maxlen and recent[0].at_ns >= since_ns:
         return  # too much happened to tell what was left alone
-    busy = _touched(scribe, since_ns)
+    busy = _touched(importer, since_ns)
     if covered:
-        was_whole = scribe.state.unbroken
-        alignment = Alignment(scribe, s, busy)
-        alignment.subtract(refuting=True)
-        alignment.add(overrule=True)
-        lost = alignment.corrections if was_whole else 0
+        was_whole = importer.state.unbroken
+        reconciler = DumpReconciler(importer, seen, busy)
+        reconciler.subtract(refuting=True)
+        reconciler.add(overrule=True)
+        lost = reconciler.corrections if was_whole else 0
     else:
         busy |= view.changed_since(since_ns)
         lost = 0
-    scribe.confirmed = set(view.allocations)
-    audit = _Audit(scribe, s, busy, covered)
+    importer.part(PodMemory).in_dump = set(view.allocations)
+    audit = _Audit(importer, seen, busy, covered)
     lost += audit.refute_orphans()
     if lost and covered:
         reason = f"records were lost: a state dump corrects the history in {lost} places"
-        coverage.gap(s, "hole", reason, since_ns=coverage.first_ns)
-        scribe.write(s, Observed(DUMP, lost_after_idx=scribe.fresh_idx))
+        coverage.gap(seen, "hole", reason, since_ns=coverage.first_ns)
+        importer.write(seen, Observed(DUMP, lost_after_idx=importer.trust.fresh_idx))
     audit.write()
-    weigh_shim_cache(scribe, s, view.pods)
+    check_shim_cache(importer, seen, view.pods)
 
 
 class _Audit:
-    def __init__(self, scribe: Scribe, s: Sighting, busy: set[str], covered: bool) -> None:
-        self._scribe, self._s, self._covered = scribe, s, covered
-        self._view: DumpView = s.detail
-        self._partition, self._units = scribe.partition, scribe.state.units
+    def __init__(self, importer: ImportState, seen: SawDump, busy: set[str], covered: bool) -> None:
+        self._importer, self._seen, self._covered = importer, seen, covered
+        self._view = seen.view
+        self._partition, self._units = importer.partition, importer.state.units
         self._busy = self._with_owners(busy)
         # By whether they are certain.
         self._postings: dict[bool, list[Posting]] = {True: [], False: []}
@@ -113,7 +118,7 @@ class _Audit:
                 if held:
                     busy.update((held.application_id, held.node_id))
         apps = {name: app.queue for name, app in partition.apps.items() if name in busy}
-        apps |= {name: queue for name, queue in self._scribe.gone_apps.items() if name in busy}
+        apps |= {name: queue for name, queue in self._importer.departed.apps.items() if name in busy}
         apps |= {name: app.queue_name for name, app in (view.finished | view.apps).items() if name in busy}
         for queue in (*apps.values(), *(name for name in names if name in view.queues)):
             busy.update(levels(queue) if queue else view.queues)
@@ -122,30 +127,35 @@ class _Audit:
     def _certain(self, *difference: object) -> bool:
         """With no source to say that it was at rest, it takes a second dump that shows the same."""
         self._suspicions.add(difference)
-        stamp_ns, suspicions = self._scribe.suspicions
-        return self._covered or (difference in suspicions and stamp_ns < self._view.stamp_ns - SETTLE_NS)
+        previous = self._importer.part(_PreviousDump)
+        return self._covered or (
+            difference in previous.differences and previous.stamp_ns < self._view.stamp_ns - SETTLE_NS
+        )
 
     def refute_orphans(self) -> int:
         view, refuted = self._view, 0
-        for key, orphan in list(self._scribe.orphans.items()):
-            listed = key in view.listed or self._scribe.aliases.get(key) in view.listed
-            if not listed and key not in self._busy and (event := refute_orphan(self._scribe, orphan.key)):
-                self._scribe.write(self._s, event)
+        for key, orphan in list(self._importer.orphans.on_nodes.items()):
+            listed = key in view.listed or self._importer.aliases.keys.get(key) in view.listed
+            if not listed and key not in self._busy and (event := refute_orphan(self._importer, orphan.key)):
+                self._importer.write(self._seen, event)
                 refuted += 1
         return refuted
 
     def write(self) -> None:
-        scribe, s = self._scribe, self._s
+        importer, seen = self._importer, self._seen
         self._nodes()
         self._apps_and_queues()
         self._slots()
-        scribe.suspicions = self._view.stamp_ns, self._suspicions
+        previous = importer.part(_PreviousDump)
+        previous.stamp_ns, previous.differences = self._view.stamp_ns, frozenset(self._suspicions)
         for certain in (True, False):
             readings, postings = tuple(self._readings[certain]), tuple(self._postings[certain])
             if certain or readings or postings:
-                scribe.write(s, Observed(DUMP, readings, postings, certain, taken_ns=self._view.stamp_ns))
+                importer.write(
+                    seen, Observed(DUMP, readings, postings, certain, taken_ns=self._view.stamp_ns)
+                )
         if any(posting.scope == "node" for posting in self._postings[False]):
-            scribe.write(s, Gap("no source says whether the scheduler was at rest"))
+            importer.write(seen, Gap("no source says whether the scheduler was at rest"))
 
     def _pack(self, quantities: Quantities | None) -> Amount:
         return self._units.pack(quantities or {})
@@ -154,12 +164,12 @@ class _Audit:
         """The dump's total exceeds the dump's own recount by this much."""
         if certain is None:
             certain = not excess or self._certain(book.key, excess)
-        if excess or book.drift or not self._scribe.state.knows(book):
+        if excess or book.drift or not self._importer.state.knows(book):
             amount = self._units.unpack(book.recounted + excess)
             self._readings[certain].append(Reading(book.scope, book.name, book.book, amount))
 
     def _nodes(self) -> None:
-        scribe, view = self._scribe, self._view
+        importer, view = self._importer, self._view
         for name, dumped in view.nodes.items():
             node = self._partition.nodes.get(name)
             if node is None:
@@ -175,7 +185,9 @@ class _Audit:
             if excess:
                 certainties.append(self._certain(name, excess))
             if name not in self._busy:
-                orphaned = sum(self._pack(o.size) for o in scribe.orphans.values() if o.node == name)
+                orphaned = sum(
+                    self._pack(o.size) for o in importer.orphans.on_nodes.values() if o.node == name
+                )
                 self._read(node.allocated, excess + orphaned, all(certainties))
 
     def _long_empty(self, app_id: str) -> bool:
@@ -194,12 +206,12 @@ class _Audit:
         )
 
     def _add_orphan(self, node: str, held: DumpAllocation, certain: bool) -> None:
-        scribe, key, app_id = self._scribe, held.allocation_key, held.application_id
-        if key in scribe.orphans:
+        importer, key, app_id = self._importer, held.allocation_key, held.application_id
+        if key in importer.orphans.on_nodes:
             return
         app = self._view.apps.get(app_id) or self._view.finished.get(app_id)
-        size, queue = nonzero(held.resource), app.queue_name if app else scribe.gone_apps.get(app_id)
-        scribe.orphans[key] = scribe.unconfirmed[key] = Orphan(key, app_id, node, size, queue)
+        size, queue = nonzero(held.resource), app.queue_name if app else importer.departed.apps.get(app_id)
+        importer.orphans.add(Orphan(key, app_id, node, size, queue))
         self._postings[certain].append(
             Posting("node", node, "allocated", size, key=key, app=app_id, node=node)
         )
@@ -243,7 +255,9 @@ class _Audit:
         units, rest = self._units, excess - book.drift
         certain = not excess or self._certain(book.key, excess)
         orphans = [
-            o for o in self._scribe.unconfirmed.values() if (book.key, o.key) not in self._scribe.blamed
+            o
+            for o in self._importer.orphans.ever.values()
+            if (book.key, o.key) not in self._importer.orphans.blamed
         ]
         # Orphans whose queue is unknown are blamed only if together they are the whole difference.
         all_unplaced = rest == sum(self._pack(orphan.size) for orphan in orphans if orphan.queue is None)
@@ -257,7 +271,7 @@ class _Audit:
                 explains = below and not orphan.with_app and not units.positive(share - rest)
             if explains:
                 rest -= share
-                self._scribe.blamed.add((book.key, orphan.key))
+                self._importer.orphans.blamed.add((book.key, orphan.key))
                 amount = units.unpack(share)
                 self._postings[certain].append(
                     Posting(
@@ -282,7 +296,9 @@ class _Audit:
             leaked = [name for name in listed if self._has_ended(name)]
             certainties = []
             for name in leaked:
-                cause_idx, ended_ns = self._scribe.slot_endings.get(name, (None, view.empty_since_ns(name)))
+                cause_idx, ended_ns = self._importer.departed.slot_holders.get(
+                    name, (None, view.empty_since_ns(name))
+                )
                 ended_long_ago = ended_ns is not None and ended_ns <= view.stamp_ns - SETTLE_NS
                 certainties.append(certain := self._certain(book.key, name) or ended_long_ago)
                 if name not in book.entries:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from hindcast.core.importers.source_events import Sighting
+from hindcast.core.importers.yarn.container_events import SawContainerEnded
 from hindcast.core.model.resources import Amount, Units
 from hindcast.core.model.state import Node
 
@@ -28,14 +28,14 @@ NOTHING = Load(0, 0)
 
 
 class Ended(Struct):
-    sighting: Sighting
+    seen: SawContainerEnded
     load: Load
     idx: int
     overdue: bool = False  # the node has had time to let go
 
 
 @dataclass(slots=True)
-class Account:
+class NodeAccount:
     node: Node
     units: Units
     after_idx: int  # it knows the placements after this event
@@ -46,7 +46,7 @@ class Account:
     difference: Load = NOTHING  # reported already, and blamed on no container
 
     @property
-    def alleged(self) -> Load:
+    def suspected(self) -> Load:
         return sum((end.load for end in self.orphans.values()), self.difference)
 
     def _leaving(self) -> list[Load]:
@@ -87,7 +87,7 @@ class Account:
         return keys[0] if len(keys) == 1 and self.hidden == NOTHING else None
 
     def learn(self, rest: Load) -> None:
-        """A total has held this much that is neither known nor alleged."""
+        """A total has held this much that is neither known nor suspected."""
         if rest == NOTHING:
             self.ended.clear()
         elif self.hidden != NOTHING:

@@ -1,0 +1,179 @@
+"""Drives the timeline: source events go in, in order, and events go into the history."""
+
+from collections.abc import Iterable, Sequence
+
+from hindcast.core.errors import InputError
+from hindcast.core.history import History
+from hindcast.core.importers.source_events import (
+    FeedEvent,
+    SawAlive,
+    SawEnd,
+    SawInstance,
+    SawLost,
+    SawNodeAdded,
+    SawPodList,
+    SawReporting,
+    SawStart,
+    SourceEvent,
+)
+from hindcast.core.importers.timeline import allocations, apps, cluster, pod_check, swaps, usage
+from hindcast.core.importers.timeline.allocations import settle_held, write_held
+from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
+from hindcast.core.importers.timeline.memory import NEVER
+from hindcast.core.importers.timeline.merge import merged
+from hindcast.core.importers.timeline.overlap import Overlap
+from hindcast.core.importers.timeline.state import HANDLERS, ImportState
+from hindcast.core.importers.timeline.summary import Summary
+from hindcast.core.importers.yarn import containers
+from hindcast.core.importers.yunikorn.dump_audit import take_dump
+from hindcast.core.importers.yunikorn.dumps import SawDump
+from hindcast.core.model.events.base import Event
+
+_MODULES_WITH_HANDLERS = (allocations, apps, cluster, containers, pod_check, swaps, usage)
+
+
+class Timeline:
+    """Builds on `history`, which may hold an earlier import.
+
+    `config` is the text of a queues.yaml. `earlier` is that earlier import's `covered` and `observed`
+    events with their times: given those, an old record that it lacks is refused and not skipped.
+    """
+
+    def __init__(
+        self, history: History, config: str | None = None, earlier: Iterable[tuple[int, Event]] | None = None
+    ) -> None:
+        if history.state.idx and not history.state.imported:
+            raise InputError("This log holds a run of Hindcast's own scheduler; import into another log.")
+        self._importer = ImportState(history)
+        self._coverage = CoverageTracker(self._importer, config)
+        self._overlap = Overlap(history.state.now_ns, earlier)
+        self._feeds: list[SourceFeed] = []
+
+    def merge(self, sources: Sequence[Iterable[SourceEvent]]) -> None:
+        """Read the sources to their ends, in one pass."""
+        feeds = {self.open(): source for source in sources}
+        if len(feeds) == 1:
+            ((feed, source),) = feeds.items()
+            add = self.add
+            for seen in source:
+                add(feed, seen)
+        else:
+            for feed, seen in merged(feeds, self._importer.resolve):
+                self.add(feed, seen)
+        for feed in feeds:
+            self.close(feed)
+
+    def open(self) -> SourceFeed:
+        self._feeds.append(feed := SourceFeed())
+        return feed
+
+    def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
+        importer, handler = self._importer, HANDLERS.get(type(seen))
+        importer.resolve(seen)
+        if (handler is None or not feed.live or type(seen) is SawNodeAdded) and not self._admit(feed, seen):
+            return
+        feed.last = seen
+        if importer.held is not None:
+            settle_held(importer, importer.held, seen)
+        if seen.at_ns > importer.heard_ns and handler:
+            importer.heard_ns = seen.at_ns
+        if seen.at_ns >= importer.deadlines.next_ns:
+            importer.deadlines.run_until(seen.at_ns)
+        if handler:
+            importer.recent.append(seen)
+            handler(importer, seen)
+        elif isinstance(seen, SawStart):
+            self._coverage.start(feed, seen)
+
+    def _admit(self, feed: SourceFeed, seen: SourceEvent) -> bool:
+        """Deal with all that is not a live feed's ordinary source event. True if it is to be handled."""
+        if isinstance(seen, FeedEvent):
+            self._about_feed(feed, seen)
+            return False
+        if not feed.caught_up:
+            if self._overlap.holds(feed, seen):
+                feed.first = feed.first or seen
+                return False
+            # Whatever an earlier import has seen of these changes nothing the second time.
+            for unsure in feed.straddling:
+                self.add(feed, unsure)
+            feed.straddling.clear()
+        if isinstance(seen, SawPodList):
+            self._importer.pod_lists.append(seen)
+        elif isinstance(seen, SawDump):
+            for opening in self._feeds:
+                if opening.first and not opening.live:
+                    self._coverage.begin(opening, opening.first)
+            write_held(self._importer)
+            take_dump(self._importer, self._coverage, seen)
+        else:
+            if not feed.live:
+                self._coverage.begin(feed, seen)
+            if isinstance(seen, SawNodeAdded):
+                self._coverage.node_added(feed, seen)
+            return True
+        return False
+
+    def _about_feed(self, feed: SourceFeed, seen: FeedEvent) -> None:
+        importer = self._importer
+        if isinstance(seen, SawEnd):
+            return self._end_stretch(feed)
+        if isinstance(seen, SawLost):
+            self._end_stretch(feed)
+            feed.lost = seen.reason if seen.at_ns > self._overlap.end_ns else ""
+        elif isinstance(seen, SawInstance):
+            if feed.instance not in ("", seen.instance) and seen.at_ns > self._overlap.end_ns:
+                self._end_stretch(feed)
+                feed.replaced = True
+            feed.instance = seen.instance
+        elif isinstance(seen, SawReporting):
+            feed.kind, feed.books = seen.kind, seen.books
+            if feed.live:
+                write_held(importer)
+                importer.deadlines.run_until(seen.at_ns)
+                self._coverage.announce(seen)
+        feed.first, feed.last = feed.first or seen, seen
+
+    def _end_stretch(self, feed: SourceFeed) -> None:
+        last = feed.last
+        if last and feed.first and not feed.live and last.at_ns > self._overlap.end_ns:
+            feed.caught_up = True
+            self._coverage.begin(feed, last)
+        if last and feed.live:
+            self._coverage.end(feed, SawEnd(last.at_ns, last.origin, ""))
+        feed.first = None
+
+    def flush(self) -> None:
+        """Write what is held back for its other half. For a live source that has gone quiet."""
+        write_held(self._importer)
+
+    def advance(self, now_ns: int) -> None:
+        """The open feeds have said all there is up to this time, by the scheduler's clock."""
+        importer, live = self._importer, self._coverage.live
+        self.flush()
+        if not live or now_ns <= importer.heard_ns:
+            return
+        for feed in live:
+            feed.last = now = SawAlive(now_ns, feed.last.origin if feed.last else "", "")
+        importer.heard_ns = now_ns
+        importer.deadlines.run_until(now_ns)
+        self._coverage.let_settle(now)
+
+    def close(self, feed: SourceFeed) -> None:
+        self._end_stretch(feed)
+        if feed in self._feeds:
+            self._feeds.remove(feed)
+
+    def finish(self) -> Summary:
+        importer, coverage = self._importer, self._coverage
+        for feed in list(self._feeds):
+            self.close(feed)
+        importer.deadlines.run_until(NEVER)
+        pod_check.conclude_pod_check(importer)
+        return Summary(
+            first_ns=coverage.first_ns,
+            last_ns=importer.heard_ns if coverage.first_ns else None,
+            gaps=coverage.breaks,
+            partitions=sorted(importer.partition_names),
+            skipped=self._overlap.skipped,
+        )
