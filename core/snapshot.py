@@ -21,11 +21,12 @@ from hindcast.core.invariants.totals import Filed, Part
 from hindcast.core.invariants.violations import Subject, Unsettled, Violation
 from hindcast.core.model.books import Book, BookKey, Entry
 from hindcast.core.model.config import PartitionSpec
+from hindcast.core.model.constraints import Labels
 from hindcast.core.model.events.decisions import Proposed, TimerKind
 from hindcast.core.model.resources import Amount, Units
 from hindcast.core.model.state import App, Charge, Node, Partition, Pod, Queue, State, Timer
 
-VERSION = 1
+VERSION = 2
 
 _LINKS = {"partition", "app", "units", "partitions"}
 BookParts = list[tuple[str, BookKey, list[Part]]]
@@ -37,6 +38,7 @@ class SavedPartition(Struct):
     spec: PartitionSpec
     capacity: Amount
     proposal: Proposed | None
+    namespaces: dict[str, Labels]
     timers: list[tuple[TimerKind, str, Timer]]
     books: list[tuple[BookKey, Amount, bool, dict[str, Entry]]]
     nodes: msgspec.Raw
@@ -83,6 +85,7 @@ def _save_partition(partition: Partition) -> SavedPartition:
         spec=partition.spec,
         capacity=partition.capacity,
         proposal=partition.proposal,
+        namespaces=partition.namespaces,
         timers=[(*key, timer) for key, timer in partition.timers.items()],
         books=[(book.key, book.recorded, book.observed, book.entries) for book in in_use],
         nodes=_save(Node, partition.nodes.values()),
@@ -129,6 +132,7 @@ def digest(data: bytes) -> bytes:
 
 def _restore_partition(saved: SavedPartition, units: Units) -> Partition:
     partition = Partition(saved.name, units, saved.created_ns, saved.spec, saved.capacity, saved.proposal)
+    partition.namespaces = saved.namespaces
     partition.timers = {(kind, name): timer for kind, name, timer in saved.timers}
     for key, recorded, observed, entries in saved.books:
         book = partition.book(*key)

@@ -62,7 +62,7 @@ CREATE TABLE charge_spans (
     alloc_key TEXT NOT NULL,
     node_id TEXT NOT NULL,
     shape_id INTEGER NOT NULL,
-    is_foreign BOOLEAN NOT NULL,
+    is_foreign BOOLEAN NOT NULL, namespace TEXT, pod TEXT,
     PRIMARY KEY (id)
 );
 CREATE TABLE drift_spans (
@@ -116,7 +116,7 @@ CREATE TABLE node_spans (
     partition_name TEXT NOT NULL,
     node_id TEXT NOT NULL,
     schedulable BOOLEAN NOT NULL,
-    capacity_id INTEGER,
+    capacity_id INTEGER, labels TEXT, taints TEXT,
     PRIMARY KEY (id)
 );
 CREATE TABLE observed_spans (
@@ -207,5 +207,23 @@ CREATE TABLE violation_log (
     user_name TEXT,
     book TEXT,
     excess JSON,
+    PRIMARY KEY (id)
+);
+CREATE TABLE pod_spans (
+    id INTEGER NOT NULL,
+    from_idx INTEGER NOT NULL,
+    to_idx INTEGER,
+    partition_name TEXT NOT NULL,
+    alloc_key TEXT NOT NULL,
+    namespace TEXT,
+    pod TEXT,
+    app_id TEXT,
+    queue TEXT,
+    scheduler TEXT,
+    shape_id INTEGER,
+    node_id TEXT,
+    phase TEXT,
+    hold TEXT,
+    detail TEXT,
     PRIMARY KEY (id)
 );

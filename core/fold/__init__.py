@@ -4,13 +4,13 @@ It trusts what it is given and never raises. An event that cannot apply is noted
 history whose postings are wrong gets wrong books; judging either is the checker's job.
 """
 
-from hindcast.core.fold import apps, cluster, nodes, observations, pods
+from hindcast.core.fold import apps, kubernetes, nodes, observations, partitions, pods
 from hindcast.core.fold.ledger import HANDLERS, Ledger, Touched
 from hindcast.core.model.events.base import Event, Posting
 
 __all__ = ["HANDLERS", "Ledger", "Touched", "fold"]
 
-_MODULES_WITH_HANDLERS = (apps, cluster, nodes, observations, pods)
+_MODULES_WITH_HANDLERS = (apps, kubernetes, nodes, observations, partitions, pods)
 
 
 def fold(ledger: Ledger, event: Event) -> None:

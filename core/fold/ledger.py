@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from hindcast.core.model.books import LISTS, Book, Entry
+from hindcast.core.model.cluster import ClusterPod
 from hindcast.core.model.events.base import Event, Posting
 from hindcast.core.model.events.decisions import TimerKind
 from hindcast.core.model.resources import Amount
@@ -35,6 +36,8 @@ class Touched:
     charges: list[Charge] = field(default_factory=list)
     timers: list[tuple[Partition, TimerKind, str]] = field(default_factory=list)
     misfits: list[Misfit] = field(default_factory=list)
+    namespaces: list[Partition] = field(default_factory=list)  # whose namespaces changed
+    cluster_pods: list[ClusterPod] = field(default_factory=list)
 
     def clear(self) -> None:
         self.cause, self.irregular = None, False
@@ -42,6 +45,8 @@ class Touched:
         if self.apps or self.nodes or self.queues or self.charges or self.timers or self.misfits:
             self.apps, self.nodes, self.queues, self.charges = [], [], [], []
             self.timers, self.misfits = [], []
+        if self.namespaces or self.cluster_pods:
+            self.namespaces, self.cluster_pods = [], []
 
 
 class Ledger:

@@ -3,6 +3,7 @@
 from operator import attrgetter
 
 from hindcast.core.fold.holdings import end_charge, end_reservation, post_charge
+from hindcast.core.fold.kubernetes import label_node, with_description
 from hindcast.core.fold.ledger import Ledger, folds
 from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.decisions import (
@@ -49,9 +50,13 @@ def node_added(ledger: Ledger, event: NodeAdded) -> None:
     partition = ledger.partition(event)
     if event.node in partition.nodes:
         return ledger.misfit(event, f"node {event.node} already exists")
-    node = Node(partition, event.node, event.capacity, event.attributes, event.schedulable)
+    node = Node(partition, event.node, event.capacity, event.attributes, event.schedulable, event.taints)
+    label_node(ledger.state, node)
     partition.nodes[node.id] = node
     partition.capacity += node.size
+    if ledger.state.cluster_only:  # to Kubernetes, a pod is on its node whether or not that exists
+        for pod in partition.placed.get(node.id, {}).values():
+            ledger.post_entry(node.allocated, pod.key, pod.app.id, pod.size)
     _touch(ledger, node)
 
 
@@ -69,6 +74,9 @@ def node_changed(ledger: Ledger, event: NodeChanged) -> None:
         node.schedulable = event.schedulable
     if event.attributes is not None:
         node.attributes = event.attributes
+        label_node(ledger.state, node)
+    if event.taints is not None:
+        node.taints = event.taints
     node.unscored = 0
     ledger.touched.nodes.append(node)
 
@@ -94,9 +102,8 @@ def node_charged(ledger: Ledger, event: NodeCharged) -> None:
         partition = node.partition
         if earlier := partition.charges.get(event.key):
             end_charge(ledger, earlier)
-        charge = partition.charges[event.key] = Charge(
-            partition, event, partition.units.pack(event.resources)
-        )
+        spec, size = with_description(ledger.state, event), partition.units.pack(event.resources)
+        charge = partition.charges[event.key] = Charge(partition, spec, size)
         post_charge(ledger, charge, 1)
 
 

@@ -1,7 +1,7 @@
 """Folding what an imported source reports about its books, and about itself."""
 
-from hindcast.core.fold.cluster import forget_everything
 from hindcast.core.fold.ledger import Ledger, folds
+from hindcast.core.fold.partitions import forget_everything
 from hindcast.core.model.events.observations import Covered, Gap, Observed, Posted
 
 

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from hindcast.core.fold.holdings import count_for_owner, end_pod, end_reservation, post_pod
+from hindcast.core.fold.kubernetes import with_description
 from hindcast.core.fold.ledger import Ledger, folds
 from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.decisions import (
@@ -25,7 +26,10 @@ from hindcast.core.model.events.decisions import (
 from hindcast.core.model.state import Phase, Pod, TaskGroup
 
 _UNPLACED: tuple[Phase, ...] = ("pending", "replacing")
-_LEARNED = ("resources", "priority", "task_group", "placeholder", "required_node", "originator")
+_CHANGEABLE = (
+    *("resources", "priority", "task_group", "placeholder", "required_node", "originator"),
+    *("namespace", "pod", "labels", "constraints", "terminating"),
+)
 
 
 def _find(ledger: Ledger, event: Event, key: str, phases: tuple[Phase, ...]) -> Pod | None:
@@ -60,7 +64,8 @@ def ask_added(ledger: Ledger, event: AskAdded) -> None:
     if event.key in partition.pods:
         return ledger.misfit(event, f"{event.key} already exists")
     created_ns = state.now_ns if event.created_ns is None else event.created_ns
-    pod = Pod(app, event, state.units.pack(event.resources), state.idx, created_ns)
+    spec = with_description(state, event) if state.cluster.pods else event
+    pod = Pod(app, spec, state.units.pack(event.resources), state.idx, created_ns)
     app.pods[event.key] = partition.pods[event.key] = pod
     if event.created_ns is not None:
         app.submitted_ns = min(app.submitted_ns, created_ns)
@@ -85,7 +90,7 @@ def pod_changed(ledger: Ledger, event: PodChanged) -> None:
     node = pod.app.partition.nodes.get(pod.node or "")
     unscored, old_size, was_in_group = node.unscored if node else 0, pod.size, _task_group(pod)
     post_pod(ledger, pod, -1)
-    given = {name: getattr(event, name) for name in (*_LEARNED, "namespace", "pod")}
+    given = {name: getattr(event, name) for name in _CHANGEABLE}
     pod.spec = replace(pod.spec, **{name: value for name, value in given.items() if value is not None})
     pod.size = ledger.state.units.pack(pod.spec.resources)
     if event.node is not None and pod.phase != "pending":

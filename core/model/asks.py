@@ -1,11 +1,12 @@
-"""The conversions between an ask as it is requested (`Ask`) and as it is recorded (`AskAdded`).
+"""The conversions between an ask as it is requested (`Ask`) and as it is recorded (`AskAdded`),
+and the same for a foreign pod.
 
 A new field of an ask is carried across here and nowhere else. A test fails if a field that both
 shapes have is lost in either direction.
 """
 
-from hindcast.core.model.events.decisions import AskAdded
-from hindcast.core.model.events.requests import Ask
+from hindcast.core.model.events.decisions import AskAdded, NodeCharged
+from hindcast.core.model.events.requests import Ask, Foreign
 from hindcast.core.model.resources import SECOND_NS, to_ns
 from hindcast.core.model.tags import NAMESPACE, POD_CREATED, POD_NAME, REQUIRED_NODE, unix_seconds
 
@@ -33,6 +34,9 @@ def as_recorded(ask: Ask) -> AskAdded:
         recovered=bool(ask.node),
         namespace=tags.get(NAMESPACE),
         pod=tags.get(POD_NAME),
+        labels=ask.labels,
+        constraints=ask.constraints,
+        terminating=ask.terminating,
         partition=ask.partition,
     )
 
@@ -55,5 +59,37 @@ def as_requested(added: AskAdded) -> Ask:
         originator=added.originator,
         tags={name: value for name, value in tags.items() if value} or None,
         duration=None if added.duration_ns is None else added.duration_ns / SECOND_NS,
+        labels=added.labels,
+        constraints=added.constraints,
+        terminating=added.terminating,
         partition=added.partition,
+    )
+
+
+def foreign_as_recorded(pod: Foreign | AskAdded, node: str) -> NodeCharged:
+    return NodeCharged(
+        pod.key,
+        node,
+        pod.resources,
+        foreign=True,
+        namespace=pod.namespace,
+        pod=pod.pod,
+        labels=pod.labels,
+        constraints=pod.constraints,
+        terminating=pod.terminating,
+        partition=pod.partition,
+    )
+
+
+def foreign_as_requested(charged: NodeCharged) -> Foreign:
+    return Foreign(
+        charged.key,
+        charged.node,
+        charged.resources,
+        namespace=charged.namespace,
+        pod=charged.pod,
+        labels=charged.labels,
+        constraints=charged.constraints,
+        terminating=charged.terminating,
+        partition=charged.partition,
     )

@@ -11,7 +11,9 @@ from weakref import ref
 from msgspec import Struct
 
 from hindcast.core.model.books import KINDS, Book, BookKey, levels
+from hindcast.core.model.cluster import Cluster
 from hindcast.core.model.config import PartitionSpec, QueueSpec, Settings
+from hindcast.core.model.constraints import Labels, Taint
 from hindcast.core.model.events.base import AppState, BookName, Scope, Termination
 from hindcast.core.model.events.decisions import (
     AppAdded,
@@ -38,8 +40,9 @@ class Node:
     partition: "Partition"
     id: str
     capacity: Quantities | None
-    attributes: dict[str, str]
+    attributes: Labels
     schedulable: bool
+    taints: tuple[Taint, ...] = ()
     removing_idx: int | None = None
     # YuniKorn does not refresh a node's score for foreign pods or resizes: this much is not in it.
     unscored: Amount = 0
@@ -203,6 +206,7 @@ class Partition:
     spec: PartitionSpec = field(default_factory=PartitionSpec)
     capacity: Amount = 0  # root's maximum
     proposal: Proposed | None = None
+    namespaces: dict[str, Labels] = field(default_factory=dict)  # those that have labels
     nodes: dict[str, Node] = field(default_factory=dict)
     queues: dict[str, Queue] = field(default_factory=dict)
     apps: dict[str, App] = field(default_factory=dict)
@@ -287,6 +291,12 @@ class State:
     covered: frozenset[str] = frozenset(KINDS)
     settle_ns: int = 0
     unbroken: bool = False  # the start was seen, and no gap since
+    cluster: Cluster = field(default_factory=Cluster)
+
+    @property
+    def cluster_only(self) -> bool:
+        """Whether all that is known comes from Kubernetes, which has pods and nodes but no books."""
+        return not self.covered
 
     def knows(self, book: Book) -> bool:
         """Whether `book.recorded` is the scheduler's own figure. If not, it only follows the facts."""

@@ -11,7 +11,7 @@ from hindcast.core.model.events import Event, Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.events.requests import Configure, Schedule
-from hindcast.core.model.events.runs import Rested, SetUp
+from hindcast.core.model.events.runs import Rested, Resumed, SetUp
 from hindcast.core.scheduler.driver import Scheduler
 
 R = TypeVar("R", bound=Request)
@@ -43,7 +43,7 @@ def rerun(
     history.listeners.append(lambda step, touched: made.extend(step))
     scheduler, chosen = Scheduler(history), None if faults is None else tuple(faults)
     batch: list[Request] | None = None  # None: only deadlines have fired since the last rest
-    at_ns = 0
+    at_ns, resumed = 0, False
     for record in records:
         event, at_ns = record.event, record.at_ns
         if isinstance(event, SetUp):
@@ -53,12 +53,14 @@ def rerun(
             if batch is None:
                 batch = []
             batch.append(event if config is None else with_config(event, config))
+        elif isinstance(event, Resumed):
+            batch, resumed = batch or [], True
         elif isinstance(event, Rested):
-            scheduler.advance(at_ns) if batch is None else scheduler.submit(at_ns, batch)
-            batch = None
+            scheduler.advance(at_ns) if batch is None else scheduler.submit(at_ns, batch, resumed=resumed)
+            batch, resumed = None, False
             yield from made
             made.clear()
-    scheduler.advance(at_ns) if batch is None else scheduler.submit(at_ns, batch)
+    scheduler.advance(at_ns) if batch is None else scheduler.submit(at_ns, batch, resumed=resumed)
     yield from made
 
 

@@ -9,9 +9,9 @@ from sys import intern
 from msgspec.structs import replace
 
 from hindcast.core.fold import Touched
-from hindcast.core.model.asks import as_requested
+from hindcast.core.model.asks import as_requested, foreign_as_requested
 from hindcast.core.model.events.base import Request
-from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Foreign, Release
+from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Release, SetNamespace
 from hindcast.core.model.heap import PrunedHeap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import FINISHED, App, Pod, State
@@ -56,15 +56,19 @@ class BuiltinShim:
         """What it would send to a scheduler that restarted now. Pods being released are left to end."""
         requests: list[Request] = []
         for name, partition in sorted(self._state.partitions.items()):
-            for node in partition.nodes.values():
-                capacity, drained = node.capacity or {}, not node.schedulable
-                requests.append(
-                    AddNode(node.id, capacity, node.attributes, drained, partition=name, sender="manager")
-                )
-            for charge in (charge.spec for charge in partition.charges.values() if charge.spec.foreign):
-                requests.append(
-                    Foreign(charge.key, charge.node, charge.resources, partition=name, sender="manager")
-                )
+            cluster: list[Request] = [
+                *(SetNamespace(namespace, labels) for namespace, labels in partition.namespaces.items()),
+                *(
+                    AddNode(node.id, node.capacity or {}, node.attributes, not node.schedulable, node.taints)
+                    for node in partition.nodes.values()
+                ),
+                *(
+                    foreign_as_requested(each.spec)
+                    for each in partition.charges.values()
+                    if each.spec.foreign
+                ),
+            ]
+            requests += [replace(request, partition=name, sender="manager") for request in cluster]
             apps = [
                 app for app in partition.apps.values() if app.state not in FINISHED and app.state != "Failing"
             ]

@@ -16,7 +16,7 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.events.decisions import Configured, Proposed, Started
-from hindcast.core.model.events.runs import Rested, SetUp
+from hindcast.core.model.events.runs import Rested, Resumed, SetUp
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.scheduler import app_requests, node_requests, pod_requests, reload
@@ -33,6 +33,7 @@ _HANDLERS: dict[type[Request], Callable[[DecisionContext, Partition, Any], None]
     r.DrainNode: node_requests.change_node,
     r.UndrainNode: node_requests.change_node,
     r.RemoveNode: node_requests.remove_node,
+    r.SetNamespace: node_requests.set_namespace,
     r.AddApp: app_requests.add_app,
     r.RemoveApp: app_requests.remove_app,
     r.Ask: pod_requests.ask,
@@ -75,18 +76,29 @@ class Scheduler:
         while self.state.builtin_manager and (ending_ns := self._manager.next_ending_ns()) != NEVER:
             self.advance(int(ending_ns))
 
-    def submit(self, at_ns: int, requests: Iterable[Request]) -> None:
-        """Meet the deadlines up to `at_ns`, apply the requests in order, and schedule until at rest."""
+    def submit(self, at_ns: int, requests: Iterable[Request], *, resumed: bool = False) -> None:
+        """Meet the deadlines up to `at_ns`, apply the requests in order, and schedule until at rest.
+
+        `resumed` is for a scheduler that was not running, and whose state may be out of date. No cycle
+        runs until the requests have corrected it, and the deadlines that it missed are met after them.
+        """
         if at_ns < self.state.now_ns:
             reached, asked = self.state.now_ns / SECOND_NS, at_ns / SECOND_NS
             raise InputError(f"the log has reached {reached:g} s, so it cannot take a request at {asked:g} s")
-        self.advance(at_ns - 1)
+        if not resumed:
+            self.advance(at_ns - 1)
         self._context.now_ns = at_ns
         self._record_set_up()
-        self._fire_deadlines()
+        if resumed:
+            self.history.record(at_ns, Resumed())
+            self.history.end_step()
+        else:
+            self._fire_deadlines()
         for request in requests:
             self._apply(request)
         self._configure_by_default()
+        if resumed:
+            self._fire_deadlines()
         self._come_to_rest()
 
     def advance(self, until_ns: int) -> None:

@@ -1,8 +1,15 @@
-"""Adding, resizing, draining and removing nodes."""
+"""Adding, changing and removing nodes, and labelling namespaces."""
 
-from hindcast.core.model.events.decisions import NodeAdded, NodeChanged, NodeRemoved
-from hindcast.core.model.events.requests import AddNode, DrainNode, RemoveNode, UndrainNode, UpdateNode
-from hindcast.core.model.state import Partition
+from hindcast.core.model.events.decisions import NamespaceSet, NodeAdded, NodeChanged, NodeRemoved
+from hindcast.core.model.events.requests import (
+    AddNode,
+    DrainNode,
+    RemoveNode,
+    SetNamespace,
+    UndrainNode,
+    UpdateNode,
+)
+from hindcast.core.model.state import Node, Partition
 from hindcast.core.scheduler import app_states, holding
 from hindcast.core.scheduler.context import DecisionContext
 
@@ -10,11 +17,15 @@ from hindcast.core.scheduler.context import DecisionContext
 def add_node(context: DecisionContext, partition: Partition, request: AddNode) -> None:
     if request.node in partition.nodes:
         return context.reject(request, f"node {request.node} already exists")
-    context.decide(
-        NodeAdded(
-            request.node, request.capacity, request.attributes, not request.drained, partition=partition.name
-        )
+    added = NodeAdded(
+        request.node,
+        request.capacity,
+        request.attributes,
+        not request.drained,
+        request.taints,
+        partition=partition.name,
     )
+    context.decide(added)
 
 
 def change_node(
@@ -25,13 +36,31 @@ def change_node(
     if node is None:
         context.ignore(request, f"node {request.node} does not exist")
     elif isinstance(request, UpdateNode):
-        if partition.units.pack(request.capacity) == node.size:
-            return context.ignore(request, "the capacity is unchanged")
-        context.decide(NodeChanged(node.id, capacity=request.capacity, partition=partition.name))
+        _update_node(context, node, request)
     elif (schedulable := isinstance(request, UndrainNode)) == node.schedulable:
         context.ignore(request, f"node {node.id} is {'not' if schedulable else 'already'} drained")
     else:
         context.decide(NodeChanged(node.id, schedulable=schedulable, partition=partition.name))
+
+
+def _update_node(context: DecisionContext, node: Node, request: UpdateNode) -> None:
+    partition, capacity = node.partition, request.capacity
+    change = NodeChanged(
+        node.id,
+        capacity=None if capacity is None or partition.units.pack(capacity) == node.size else capacity,
+        attributes=None if request.attributes == node.attributes else request.attributes,
+        taints=None if request.taints == node.taints else request.taints,
+        partition=partition.name,
+    )
+    if change == NodeChanged(node.id, partition=partition.name):
+        return context.ignore(request, "the node is unchanged")
+    context.decide(change)
+
+
+def set_namespace(context: DecisionContext, partition: Partition, request: SetNamespace) -> None:
+    if partition.namespaces.get(request.namespace, {}) == request.labels:
+        return context.ignore(request, f"the labels of namespace {request.namespace} are unchanged")
+    context.decide(NamespaceSet(request.namespace, request.labels, partition=partition.name))
 
 
 def remove_node(context: DecisionContext, partition: Partition, request: RemoveNode) -> None:

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from hindcast.core.model.asks import as_recorded
-from hindcast.core.model.events.decisions import AskAdded, NodeCharged, NodeRefunded, PodChanged
+from hindcast.core.model.asks import as_recorded, foreign_as_recorded
+from hindcast.core.model.events.decisions import AskAdded, NodeRefunded, PodChanged
 from hindcast.core.model.events.requests import Ask, Foreign, Release
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import FINISHED, App, Partition, Pod
@@ -61,14 +61,23 @@ def _force(context: DecisionContext, pod: Pod, node: str) -> None:
 
 
 def _update(context: DecisionContext, pod: Pod, request: Ask) -> None:
-    resized = pod.size != context.state.units.pack(request.resources)
-    if resized:
-        context.decide(PodChanged(pod.key, pod.app.id, request.resources, partition=request.partition))
+    resized, spec = pod.size != context.state.units.pack(request.resources), pod.spec
+    change = PodChanged(
+        pod.key,
+        pod.app.id,
+        request.resources if resized else None,
+        labels=None if request.labels == spec.labels else request.labels,
+        constraints=None if request.constraints == spec.constraints else request.constraints,
+        terminating=request.terminating and not spec.terminating or None,
+        partition=request.partition,
+    )
+    if changed := change != PodChanged(pod.key, pod.app.id, partition=request.partition):
+        context.decide(change)
     if request.node and pod.phase == "pending":
         _force(context, pod, request.node)
-    elif not resized:
-        context.ignore(request, "only a known pod's size can change")
-    elif pod.phase == "allocated":
+    elif not changed:
+        context.ignore(request, "only a known pod's size, labels and constraints can change")
+    elif resized and pod.phase == "allocated":
         quota.set_deadlines(context, pod.app)
 
 
@@ -80,8 +89,8 @@ def foreign(context: DecisionContext, partition: Partition, request: Foreign | A
         return context.reject(request, _BAD_SIZE)
     if request.key in partition.pods:
         return context.reject(request, f"the key {request.key} belongs to an application")
-    node = known.spec.node if known else request.node
-    context.decide(NodeCharged(request.key, node, request.resources, foreign=True, partition=partition.name))
+    pod = as_recorded(request) if isinstance(request, Ask) else request
+    context.decide(foreign_as_recorded(pod, known.spec.node if known else request.node))
 
 
 def release(context: DecisionContext, partition: Partition, request: Release) -> None:

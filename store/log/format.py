@@ -9,8 +9,8 @@ from hindcast.store.log.database import Database
 from hindcast.store.log.database.sqlite import Sqlite
 from hindcast.store.log.views import views
 
-REVISIONS = ("0001",)  # Alembic's, oldest first; listed here so that reading need not import it
-PROJECTIONS_VERSION = 1  # raise it when the fold, the checker, a projection or a view would give other rows
+REVISIONS = ("0001", "0002")  # Alembic's, oldest first; listed here so that reading need not import it
+PROJECTIONS_VERSION = 2  # raise it when the fold, the checker, a projection or a view would give other rows
 STALE = 0
 GENESIS_HASH = bytes(32)
 SQLITE_TABLES = Path(__file__).parents[2] / "migrations" / "latest.sqlite.sql"

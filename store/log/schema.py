@@ -56,7 +56,7 @@ _spans(
     "node_spans",
     *_names("partition_name", "node_id"),
     *_required(schedulable=Boolean),
-    *_optional(capacity_id=Int64),
+    *_optional(capacity_id=Int64, labels=Text, taints=Text),
 )
 _spans(
     "queue_spans",
@@ -92,6 +92,13 @@ _spans(
     "charge_spans",
     *_names("partition_name", "alloc_key", "node_id"),
     *_required(shape_id=Int64, is_foreign=Boolean),
+    *_optional(namespace=Text, pod=Text),
+)
+_spans(
+    "pod_spans",
+    *_names("partition_name", "alloc_key"),
+    *_optional(namespace=Text, pod=Text, app_id=Text, queue=Text, scheduler=Text, shape_id=Int64),
+    *_optional(node_id=Text, phase=Text, hold=Text, detail=Text),
 )
 _spans("drift_spans", *_names("partition_name", "scope", "name", "book", "queue"), *_required(shape_id=Int64))
 _spans("observed_spans", *_names("partition_name", "scope", "name", "book", "queue"))

@@ -3,6 +3,7 @@
 import msgspec
 
 from hindcast.core.model.events.base import Event, Record
+from hindcast.core.model.events.cluster import AnyClusterEvent
 from hindcast.core.model.events.decisions import AnyDecision
 from hindcast.core.model.events.observations import AnyObservation
 from hindcast.core.model.events.requests import AnyRequest
@@ -10,7 +11,7 @@ from hindcast.core.model.events.runs import AnyRunEvent
 
 __all__ = ["AnyEvent", "Event", "Record", "decode_event", "encode_event", "subjects", "type_of"]
 
-AnyEvent = AnyRequest | AnyDecision | AnyRunEvent | AnyObservation
+AnyEvent = AnyRequest | AnyDecision | AnyRunEvent | AnyObservation | AnyClusterEvent
 
 encode_event = msgspec.json.Encoder(order="deterministic").encode
 decode_event = msgspec.json.Decoder[Event](AnyEvent).decode

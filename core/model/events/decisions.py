@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hindcast.core.model.config import PartitionSpec, QueueSpec, Settings
+from hindcast.core.model.constraints import Constraints, Labels, Taint
 from hindcast.core.model.events.base import AppState, Decision, Termination
 from hindcast.core.model.events.requests import NodeSelector
 from hindcast.core.model.resources import Quantities
@@ -46,6 +47,11 @@ class QueueRemoved(Decision, frozen=True, tag="queue_removed"):
     queue: str
 
 
+class NamespaceSet(Decision, frozen=True, tag="namespace_set"):
+    namespace: str
+    labels: Labels = {}
+
+
 class TimerSet(Decision, frozen=True, tag="timer_set"):
     timer: TimerKind
     name: str  # a queue for `quota`, else an application
@@ -84,6 +90,7 @@ class NodeAdded(Decision, frozen=True, tag="node_added"):
     capacity: Quantities | None = None
     attributes: dict[str, str] = {}
     schedulable: bool = True
+    taints: tuple[Taint, ...] = ()
 
 
 class NodeChanged(Decision, frozen=True, tag="node_changed"):
@@ -91,6 +98,7 @@ class NodeChanged(Decision, frozen=True, tag="node_changed"):
     capacity: Quantities | None = None
     schedulable: bool | None = None
     attributes: dict[str, str] | None = None
+    taints: tuple[Taint, ...] | None = None
 
 
 class NodeRemoving(Decision, frozen=True, tag="node_removing"):
@@ -108,7 +116,7 @@ class NodeRemoved(Decision, frozen=True, tag="node_removed"):
 class NodeCharged(Decision, frozen=True, tag="node_charged"):
     """The node carries something that no application holds: a foreign pod, or a placement in flight.
 
-    A repeat resizes it. `allocated` with the same key and node takes over a placement.
+    A repeat replaces it. `allocated` with the same key and node takes over a placement.
     """
 
     key: str
@@ -116,6 +124,11 @@ class NodeCharged(Decision, frozen=True, tag="node_charged"):
     resources: Quantities
     app: str | None = None
     foreign: bool = False
+    namespace: str | None = None
+    pod: str | None = None
+    labels: Labels | None = None
+    constraints: Constraints | None = None
+    terminating: bool = False
 
 
 class NodeRefunded(Decision, frozen=True, tag="node_refunded"):
@@ -191,6 +204,9 @@ class AskAdded(Decision, frozen=True, tag="ask_added"):
     recovered: bool = False  # it arrived already placed
     namespace: str | None = None
     pod: str | None = None
+    labels: Labels | None = None
+    constraints: Constraints | None = None  # in an import, None is unknown
+    terminating: bool = False
 
 
 class AskRemoved(Decision, frozen=True, tag="ask_removed"):
@@ -202,7 +218,7 @@ class AskRemoved(Decision, frozen=True, tag="ask_removed"):
 
 
 class PodChanged(Decision, frozen=True, tag="pod_changed"):
-    """An ask or allocation was resized, or a source told more about it."""
+    """An ask or allocation was resized or relabelled, or a source told more about it."""
 
     key: str
     app: str
@@ -215,6 +231,9 @@ class PodChanged(Decision, frozen=True, tag="pod_changed"):
     originator: bool | None = None
     namespace: str | None = None
     pod: str | None = None
+    labels: Labels | None = None
+    constraints: Constraints | None = None
+    terminating: bool | None = None
 
 
 class Proposed(Decision, frozen=True, tag="proposed"):
@@ -324,6 +343,7 @@ AnyDecision = (
     | PartitionRemoved
     | QueueSet
     | QueueRemoved
+    | NamespaceSet
     | TimerSet
     | TimerEnded
     | Rejected

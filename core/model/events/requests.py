@@ -1,6 +1,7 @@
 """Requests, with the fields of a scenario file. Times are seconds."""
 
 from hindcast.core.model.config import Settings
+from hindcast.core.model.constraints import Constraints, Labels, Taint
 from hindcast.core.model.events.base import Request, Termination
 from hindcast.core.model.resources import Quantities
 
@@ -17,11 +18,16 @@ class AddNode(Request, frozen=True, tag="add_node"):
     capacity: Quantities
     attributes: dict[str, str] = {}
     drained: bool = False
+    taints: tuple[Taint, ...] = ()
 
 
 class UpdateNode(Request, frozen=True, tag="update_node"):
+    """What is None stays as it is."""
+
     node: str
-    capacity: Quantities
+    capacity: Quantities | None = None
+    attributes: Labels | None = None
+    taints: tuple[Taint, ...] | None = None
 
 
 class DrainNode(Request, frozen=True, tag="drain_node"):
@@ -34,6 +40,13 @@ class UndrainNode(Request, frozen=True, tag="undrain_node"):
 
 class RemoveNode(Request, frozen=True, tag="remove_node"):
     node: str
+
+
+class SetNamespace(Request, frozen=True, tag="set_namespace"):
+    """A namespace's labels, which pod affinity can select it by."""
+
+    namespace: str
+    labels: Labels = {}
 
 
 class AddApp(Request, frozen=True, tag="add_app"):
@@ -66,12 +79,20 @@ class Ask(Request, frozen=True, tag="ask"):
     originator: bool = False
     tags: dict[str, str] | None = None
     duration: float | None = None
+    labels: Labels | None = None
+    constraints: Constraints | None = None
+    terminating: bool = False
 
 
 class Foreign(Request, frozen=True, tag="foreign"):
     key: str
     node: str
     resources: Quantities
+    namespace: str | None = None
+    pod: str | None = None
+    labels: Labels | None = None
+    constraints: Constraints | None = None
+    terminating: bool = False
 
 
 class Release(Request, frozen=True, tag="release"):
@@ -88,6 +109,7 @@ Change = (
     | DrainNode
     | UndrainNode
     | RemoveNode
+    | SetNamespace
     | AddApp
     | RemoveApp
     | Ask

@@ -14,6 +14,10 @@ class Rested(Observation, frozen=True, tag="rested"):
     """The scheduler cycled until it could decide nothing more."""
 
 
+class Resumed(Observation, frozen=True, tag="resumed"):
+    """The scheduler was not running until now, so the deadlines that it missed are met now."""
+
+
 class Acknowledged(Observation, frozen=True, tag="acknowledged"):
     """The events from `first_idx` to here answer the HTTP request with this idempotency key."""
 
@@ -22,4 +26,4 @@ class Acknowledged(Observation, frozen=True, tag="acknowledged"):
     first_idx: int
 
 
-AnyRunEvent = SetUp | Rested | Acknowledged
+AnyRunEvent = SetUp | Rested | Resumed | Acknowledged

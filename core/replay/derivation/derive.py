@@ -6,10 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from hindcast.core.config import check_config
-from hindcast.core.model.asks import as_requested
+from hindcast.core.model.asks import as_requested, foreign_as_requested
+from hindcast.core.model.cluster import updated
 from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
+from hindcast.core.model.events.cluster import NodeSeen
 from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.replay.derivation.queue_files import as_placed, queue_file
@@ -26,7 +28,7 @@ _CONFIRMATIONS = ("PLACEHOLDER_REPLACED", "TIMEOUT")
 _ALWAYS_ASSUMED = {
     "times": "Each request arrived when the log first shows its effect.",
     "queues": "Applications go to the queue they were placed in, whatever the rules and access lists say.",
-    "predicates": "Any pod may run on any node, at priority 0, unless a state dump says otherwise.",
+    "predicates": "Any pod may run on any node, at priority 0, unless a state dump or Kubernetes says otherwise.",
 }
 _UNCONFIGURED = {"config": "The log has no queues.yaml, so only the quotas that it mentions apply."}
 _COUNTED = {
@@ -103,6 +105,7 @@ class _RequestBuilder:
         self._nodes: dict[str, r.AddNode] = {}  # as they are now
         self._apps: dict[str, SeenApp] = {}
         self._asks: dict[str, r.Ask] = {}
+        self._real_nodes: dict[str, NodeSeen] = {}
         self._unsent: set[str] = set()
         self._foreign: set[str] = set()
 
@@ -113,6 +116,7 @@ class _RequestBuilder:
             Gap: self._forget,
             d.NodeAdded: self._node_added,
             d.NodeChanged: self._node_changed,
+            NodeSeen: self._node_seen,
             d.NodeRemoving: lambda _, event: self._remove_node(event.node),
             d.NodeRemoved: lambda _, event: self._remove_node(event.node),
             d.NodeCharged: self._charged,
@@ -159,8 +163,18 @@ class _RequestBuilder:
 
     def _node_added(self, record: Record, event: d.NodeAdded) -> Requests:
         capacity = self._survey.capacities.get(record.idx, event.capacity or {})
-        self._nodes[event.node] = r.AddNode(event.node, capacity, event.attributes, not event.schedulable)
+        request = r.AddNode(event.node, capacity, event.attributes, not event.schedulable)
+        self._nodes[event.node] = self._survey.descriptions.of_node(request, self._real_nodes.get(event.node))
         yield self._nodes[event.node]
+
+    def _node_seen(self, record: Record, event: NodeSeen) -> Requests:
+        known = self._real_nodes.get(event.node)
+        self._real_nodes[event.node] = latest = updated(known, event) if known else event
+        if (node := self._nodes.get(event.node)) and (
+            now := self._survey.descriptions.of_node(node, latest)
+        ) != node:
+            self._nodes[event.node] = now
+            yield r.UpdateNode(event.node, attributes=now.attributes, taints=now.taints)
 
     def _node_changed(self, record: Record, event: d.NodeChanged) -> Requests:
         if (node := self._nodes.get(event.node)) is None:
@@ -181,7 +195,7 @@ class _RequestBuilder:
     def _charged(self, record: Record, event: d.NodeCharged) -> Requests:
         if event.foreign:
             self._foreign.add(event.key)
-            yield r.Foreign(event.key, event.node, event.resources)
+            yield foreign_as_requested(self._survey.descriptions.of_pod(event))
 
     def _refunded(self, record: Record, event: d.NodeRefunded) -> Requests:
         if event.key in self._foreign:
@@ -210,6 +224,7 @@ class _RequestBuilder:
         pod = self._survey.pods.get(idx)
         if pod:
             spec = replace(pod.spec, task_group=_task_group(pod))
+        spec = self._survey.descriptions.of_pod(spec)
         # A dump gives the creation times of only some asks, which would put those out of order.
         ask = self._asks[spec.key] = as_requested(replace(spec, created_ns=None))
         return ask

@@ -15,8 +15,10 @@ from msgspec.structs import replace
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
+from hindcast.core.model.events.cluster import NodeSeen, PodSeen
 from hindcast.core.model.events.observations import Gap, Noted, Observed, Posted
 from hindcast.core.model.resources import SECOND_NS, Quantities
+from hindcast.core.replay.derivation.descriptions import Descriptions
 
 # A release any later than this after its placement cannot have been inside the same cycle.
 CYCLE_NS = SECOND_NS
@@ -73,6 +75,7 @@ class Survey:
         self.capacities: dict[int, Quantities] = {}  # of nodes that were there before the log
         self.races: dict[int, Race] = {}
         self.queues: dict[str, QueueSpec] = {}
+        self.descriptions = Descriptions()
         self.config: str | None = None
         self.counts: Counter[str] = Counter()
         self._apps: dict[str, SeenApp] = {}
@@ -112,6 +115,8 @@ class Survey:
             d.Releasing: self._releasing,
             d.Released: self._released,
             d.AskRemoved: self._ask_removed,
+            PodSeen: lambda _, event: self.descriptions.note_pod(event),
+            NodeSeen: lambda _, event: self.descriptions.note_node(event),
             Noted: self._noted,
             Posted: self._posted,
             Observed: self._posted,

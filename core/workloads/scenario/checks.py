@@ -62,7 +62,7 @@ class RequestChecker:
         elif isinstance(request, (AddNode, UpdateNode)):
             if not request.node:
                 raise FieldError(("node",), "must not be empty")
-            self._quantities("capacity", request.capacity, lowest=0)
+            self._quantities("capacity", request.capacity or {}, lowest=0)
         elif isinstance(request, AddApp):
             if not request.app:
                 raise FieldError(("app",), "must not be empty")

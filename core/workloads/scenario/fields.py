@@ -11,6 +11,7 @@ from msgspec.structs import FieldInfo
 
 from hindcast.core.config.quantities import VCORE, parse_quantity
 from hindcast.core.model.config import Settings
+from hindcast.core.model.constraints import Constraints
 from hindcast.core.model.events.requests import AnyRequest, Change
 from hindcast.core.model.resources import MAX_QUANTITY, SECOND_NS, Quantities
 from hindcast.core.text.suggest import quoted, unknown
@@ -86,7 +87,8 @@ def _value(field: FieldInfo, value: object) -> object:
     elif bool in kinds and isinstance(value, Unquoted):
         value = _BOOLEANS.get(value.lower(), value)
     try:
-        return msgspec.convert(_storable(value), field.type)
+        # Inside constraints, YAML's unquoted numbers and booleans are still text.
+        return msgspec.convert(_storable(value), field.type, strict=Constraints not in kinds)
     except msgspec.ValidationError as error:
         cause = str(error).replace("- at `$[...]`", "as a value").replace("- at `$", "at `")
         raise FieldError((), cause[0].lower() + cause[1:]) from None

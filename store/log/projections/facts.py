@@ -5,6 +5,8 @@ written as 0 and 1: SQLite's driver would pass a `bool` to whatever adapter the 
 """
 
 from hindcast.core.fold import Touched
+from hindcast.core.model.cluster import ClusterPod
+from hindcast.core.model.events import encode_event
 from hindcast.core.model.state import App, Charge, Node, Pod, Queue, State
 from hindcast.store.log.database import Database
 from hindcast.store.log.projections.lookups import Ancestors, Shapes
@@ -17,7 +19,9 @@ class Facts:
     def __init__(self, database: Database, state: State, shapes: Shapes) -> None:
         self._state, self._shapes, self._ancestors = state, shapes, Ancestors(database)
         pod = "partition_name alloc_key"
-        self._nodes = Spans(database, "node_spans", "partition_name node_id", "schedulable capacity_id")
+        self._nodes = Spans(
+            database, "node_spans", "partition_name node_id", "schedulable capacity_id labels taints"
+        )
         self._queues = Spans(
             database,
             "queue_spans",
@@ -47,7 +51,13 @@ class Facts:
         self._listings = Spans(
             database, "listing_spans", "partition_name node_id alloc_key", "app_id shape_id"
         )
-        self._charges = Spans(database, "charge_spans", pod, "node_id shape_id is_foreign")
+        self._charges = Spans(database, "charge_spans", pod, "node_id shape_id is_foreign namespace pod")
+        self._cluster_pods = Spans(
+            database,
+            "pod_spans",
+            pod,
+            "namespace pod app_id queue scheduler shape_id node_id phase hold detail",
+        )
 
     def project(self, step: int, touched: Touched) -> None:
         previous = None
@@ -70,12 +80,14 @@ class Facts:
             self._queue(step, queue)
         for node in touched.nodes:
             self._node(step, node)
+        for real in touched.cluster_pods:
+            self._cluster_pod(step, real)
 
     def write(self) -> None:
         self._ancestors.write()
         for spans in (self._nodes, self._queues, self._apps, self._asks, self._allocations):
             spans.write()
-        for spans in (self._reservations, self._listings, self._charges):
+        for spans in (self._reservations, self._listings, self._charges, self._cluster_pods):
             spans.write()
 
     def _pod(self, step: int, pod: Pod) -> None:
@@ -154,9 +166,18 @@ class Facts:
         if charge.gone:
             self._charges.end(step, key)
         else:
-            self._charges.set(
-                step, key, [charge.spec.node, self._shapes[charge.size], int(charge.spec.foreign)]
-            )
+            spec, shape_id = charge.spec, self._shapes[charge.size]
+            self._charges.set(step, key, [spec.node, shape_id, int(spec.foreign), spec.namespace, spec.pod])
+
+    def _cluster_pod(self, step: int, real: ClusterPod) -> None:
+        seen = real.seen
+        if real.gone:
+            self._cluster_pods.end(step, (seen.partition, seen.key))
+            return
+        names = [seen.namespace, seen.pod, seen.app, seen.queue, seen.scheduler]
+        progress = [seen.node, seen.phase, seen.hold or None, seen.detail or None]
+        shape_id = self._shapes.named(seen.resources)
+        self._cluster_pods.set(step, (seen.partition, seen.key), [*names, shape_id, *progress])
 
     def _queue(self, step: int, queue: Queue) -> None:
         key, spec, named = (queue.partition.name, queue.path), queue.spec, self._shapes.named
@@ -177,7 +198,8 @@ class Facts:
         if node.gone:
             self._nodes.end(step, key)
         else:
-            self._nodes.set(step, key, [int(node.schedulable), self._shapes.named(node.capacity)])
+            rules = (encode_event(each).decode() if each else None for each in (node.attributes, node.taints))
+            self._nodes.set(step, key, [int(node.schedulable), self._shapes.named(node.capacity), *rules])
         # Root's maximum is the sum of the nodes.
         if (root := node.partition.queues.get("root")) is not None and not root.gone:
             self._queue(step, root)

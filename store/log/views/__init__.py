@@ -17,27 +17,40 @@ def _shape(column: str, name: str = "resources") -> str:
 _RESOURCES = _shape("shape_id")
 _LIMITS = f"{_shape('max_id', 'max_resources')}, {_shape('guaranteed_id', 'guaranteed_resources')}"
 
-# Each has a twin with `_history` added: the columns, and the rows that they come from.
-_FACTS = {
-    "nodes": (f"node_id, schedulable, {_shape('capacity_id', 'capacity')}", "node_spans"),
-    "queues": (f"queue, parent, state, {_LIMITS}, max_applications", "queue_spans"),
-    "apps": ("app_id, queue, user_name, group_name, state, holds_slot, counted", "app_spans"),
-    "asks": (f"alloc_key, app_id, queue, {_RESOURCES}, priority, placeholder, namespace, pod", "ask_spans"),
-    "allocations": (
-        f"alloc_key, app_id, node_id, queue, {_RESOURCES}, placeholder, releasing, namespace, pod",
-        "allocation_spans",
-    ),
-    "node_allocations": (f"alloc_key, app_id, node_id, {_RESOURCES}", "listing_spans"),
-    "foreign_pods": (f"alloc_key, node_id, {_RESOURCES}", "(select * from charge_spans where is_foreign)"),
-    "reservations": ("alloc_key, app_id, node_id", "reservation_spans"),
-}
+
+def _facts(dialect: Dialect) -> dict[str, tuple[str, str]]:
+    """Each view's columns, and the rows that they come from. Each has a twin with `_history` added."""
+    rules = f"{dialect.json('labels')} as labels, {dialect.json('taints')} as taints"
+    return {
+        "nodes": (f"node_id, schedulable, {_shape('capacity_id', 'capacity')}, {rules}", "node_spans"),
+        "queues": (f"queue, parent, state, {_LIMITS}, max_applications", "queue_spans"),
+        "apps": ("app_id, queue, user_name, group_name, state, holds_slot, counted", "app_spans"),
+        "asks": (
+            f"alloc_key, app_id, queue, {_RESOURCES}, priority, placeholder, namespace, pod",
+            "ask_spans",
+        ),
+        "allocations": (
+            f"alloc_key, app_id, node_id, queue, {_RESOURCES}, placeholder, releasing, namespace, pod",
+            "allocation_spans",
+        ),
+        "node_allocations": (f"alloc_key, app_id, node_id, {_RESOURCES}", "listing_spans"),
+        "foreign_pods": (
+            f"alloc_key, node_id, {_RESOURCES}, namespace, pod",
+            "(select * from charge_spans where is_foreign)",
+        ),
+        "reservations": ("alloc_key, app_id, node_id", "reservation_spans"),
+        "pods": (
+            f"alloc_key, namespace, pod, app_id, queue, scheduler, {_RESOURCES}, node_id, phase, hold, detail",
+            "pod_spans",
+        ),
+    }
 
 
 def views(dialect: Dialect, at: int | None = None) -> dict[str, str]:
     """Each view's definition, for the state after event `at`."""
     as_of = AsOf(dialect, at)
     defined = {"events": _events(as_of)}
-    for name, (columns, rows) in _FACTS.items():
+    for name, (columns, rows) in _facts(dialect).items():
         defined[name] = f"select {columns}, partition_name from {rows} s where {as_of.holds}"
         defined[f"{name}_history"] = _history(as_of, columns, rows)
     drift_columns = f"scope, name, nullif(queue, '') as queue, book, {_shape('shape_id', 'excess')}"

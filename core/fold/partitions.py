@@ -5,6 +5,7 @@ from hindcast.core.fold.ledger import Ledger, folds
 from hindcast.core.fold.nodes import end_node
 from hindcast.core.model.events.decisions import (
     Configured,
+    NamespaceSet,
     PartitionRemoved,
     PartitionSet,
     QueueRemoved,
@@ -108,6 +109,16 @@ def queue_removed(ledger: Ledger, event: QueueRemoved) -> None:
     partition.memo.clear()
     queue.gone = True
     ledger.touched.queues.append(queue)
+
+
+@folds(NamespaceSet)
+def namespace_set(ledger: Ledger, event: NamespaceSet) -> None:
+    partition = ledger.partition(event)
+    if event.labels:
+        partition.namespaces[event.namespace] = event.labels
+    else:
+        partition.namespaces.pop(event.namespace, None)
+    ledger.touched.namespaces.append(partition)
 
 
 @folds(TimerSet)
