@@ -4,10 +4,10 @@ A step's hash is SHA-256 of the previous step's hash followed by the step's rows
 of arrays, which prefixes every value with its type and length. It is stored on the step's last row.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -37,9 +37,16 @@ _pack = msgspec.msgpack.Encoder().encode
 _NO_HASH = bytearray()  # SQLite's driver binds a bytearray faster than bytes
 
 
-def chain(records: list[Record], head_hash: bytes) -> tuple[list[list[Any]], bytes]:
-    """The rows of some whole steps, and the hash of the last."""
-    rows, first_idx = _rows(records), records[0].idx
+class StoredStep(NamedTuple):
+    records: list[Record]
+    rows: list[Row]  # as they were hashed. Encoding the records again need not give the same bytes.
+
+
+def chain(
+    records: list[Record], head_hash: bytes, stored: Sequence[Row] = ()
+) -> tuple[list[list[Any]], bytes]:
+    """The rows of some whole steps, and the hash of the last. `stored` is their rows in another log."""
+    rows, first_idx = list(map(list, stored)) or _rows(records), records[0].idx
     starts = [record.idx - first_idx for record in records if record.idx == record.step]
     for start, end in pairwise([*starts, len(rows)]):
         step = rows[start:end]

@@ -20,7 +20,7 @@ from hindcast.core.model.events import Event, Record, decode_event
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import snapshots
-from hindcast.store.log.chain import COLUMNS, checked_steps
+from hindcast.store.log.chain import COLUMNS, StoredStep, checked_steps
 from hindcast.store.log.database import Database, connect
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
@@ -146,14 +146,15 @@ class Log:
         for _, step in groupby(self.records(first, last, sources=sources), attrgetter("step")):
             yield list(step)
 
-    def verified_steps(self, stage: str, progress: Progress = silent) -> Iterator[list[Record]]:
+    def verified_steps(self, stage: str, progress: Progress = silent) -> Iterator[StoredStep]:
         """Every step, each only after it has matched its hash."""
         rows = chain.from_iterable(self._pages(_ALL_COLUMNS, 1, None, stage, progress))
         for step in checked_steps(self.database, rows, self.head):
-            yield [
+            records = [
                 Record(idx, first, at_ns, self._decode(idx, body), origin or None, source or None)
                 for idx, first, at_ns, _, _, _, _, _, body, origin, source in step
             ]
+            yield StoredStep(records, step)
 
     def check_storage(self) -> None:
         """Raise if the database's pages are damaged, or hold events outside the chain."""

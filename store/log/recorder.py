@@ -8,8 +8,9 @@ from hindcast.core.history import History
 from hindcast.core.model.events import Record
 from hindcast.core.text.wording import plural
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.log.chain import COLUMNS, chain
+from hindcast.store.log.chain import COLUMNS, StoredStep, chain
 from hindcast.store.log.database import connect
+from hindcast.store.log.database.base import Row
 from hindcast.store.log.format import read_head, read_revision, require_log
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.projections import Projector
@@ -57,6 +58,7 @@ class Recorder:
         history.listeners.append(self._take_step)
         self._writer, self.history = writer, history
         self._waiting: list[Record] = []
+        self._carried: list[Row] = []
         self._failed = False
         return created
 
@@ -68,6 +70,11 @@ class Recorder:
     def head_hash(self) -> bytes:
         """Of the last durable step."""
         return self._writer.log.head.hash
+
+    def carry(self, step: StoredStep) -> None:
+        """Record another log's step byte for byte. A recorder that carries steps must record no others."""
+        self._carried += step.rows
+        self.history.feed(step.records)
 
     def _take_step(self, records: list[Record], touched: Touched) -> None:
         self._projector.project(records, touched)
@@ -82,11 +89,11 @@ class Recorder:
         if not self._waiting:
             return
         self._failed = True  # until it is known that memory is not ahead of the log
-        rows, head_hash = chain(self._waiting, self.head_hash)
+        rows, head_hash = chain(self._waiting, self.head_hash, self._carried)
         with self._writer.advancing(self._waiting[-1].idx, head_hash):
             self._writer.database.insert("event_log", COLUMNS, rows)
             self._projector.write()
-        self._waiting, self._failed = [], False
+        self._waiting, self._carried, self._failed = [], [], False
 
     def recover(self) -> None:
         """Reconnect, and replace `history` with what the log holds. If it raises, call it again later."""

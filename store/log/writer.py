@@ -73,7 +73,7 @@ class Writer:
             projector, written_idx = Projector(database, history), 0
             history.listeners.append(projector.project)
             for step in self.log.verified_steps("Rebuilding", progress):
-                history.feed(step)
+                history.feed(step.records)
                 if history.state.idx - written_idx >= BATCH_EVENTS:
                     projector.write()
                     written_idx = history.state.idx

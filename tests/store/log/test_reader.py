@@ -152,17 +152,19 @@ def test_a_copy_keeps_the_hash_through_both_databases(tmp_path, postgres_locatio
         copy(first, back)
 
 
-def test_a_copy_that_would_drop_a_later_versions_field_fails(tmp_path):
-    class LaterNodeAdded(NodeAdded, frozen=True, tag="node_added"):
+def test_a_copy_carries_bodies_that_this_version_would_write_otherwise(tmp_path):
+    class LaterNodeAdded(NodeAdded, frozen=True, tag="node_added", omit_defaults=False):
         rack: str = ""
 
     rows, head_hash = chain([Record(1, 1, 0, LaterNodeAdded("n", rack="r1"))], GENESIS_HASH)
     with take_over(later := write(tmp_path / "later.db", [])) as writer, writer.advancing(1, head_hash):
         writer.database.insert("event_log", COLUMNS, rows)
 
-    assert verify(later).events == 1
-    with pytest.raises(LogError, match="too new.*not a true copy"):
-        copy(later, tmp_path / "copy.db")
+    copy(later, copied := tmp_path / "copy.db")
+
+    assert verify(copied).head_hash == head_hash.hex()
+    with open_log(copied) as log:
+        assert log.event(1).body.items() >= {"rack": "r1", "schedulable": True}.items()
 
 
 def test_a_redacted_copy_keeps_the_violations_and_loses_the_names(tmp_path):
