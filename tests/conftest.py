@@ -1,4 +1,4 @@
-"""A place for a log on each database."""
+"""A place for a log on each database, and a Kubernetes control plane."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support.control_plane import ControlPlane
 
 
 def no_postgres(reason):
@@ -116,3 +117,20 @@ def new_location(request, tmp_path):
 @pytest.fixture
 def location(new_location):
     return new_location()
+
+
+@pytest.fixture(scope="session")
+def running_control_plane(tmp_path_factory):
+    control_plane = ControlPlane(tmp_path_factory.mktemp("kubernetes"))
+    try:
+        control_plane.start()
+        yield control_plane
+    finally:
+        control_plane.stop()
+
+
+@pytest.fixture
+def control_plane(running_control_plane):
+    """A real API server with no nodes and no pods. One serves all the tests of this process."""
+    running_control_plane.clear()
+    return running_control_plane

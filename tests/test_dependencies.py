@@ -26,7 +26,8 @@ def imported_packages(path):
 def test_every_package_that_the_product_imports_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
-    declared = set(map(canonical, [*project["dependencies"], *extras["postgres"], *extras["dask"]]))
+    optional = [package for extra, packages in extras.items() if extra != "dev" for package in packages]
+    declared = set(map(canonical, [*project["dependencies"], *optional]))
     sources = [
         path for part in ("cli", "core", "migrations", "store") for path in (ROOT / part).rglob("*.py")
     ]
