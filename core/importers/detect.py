@@ -15,7 +15,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat, SourceFormat
 from hindcast.core.importers.unread import UNREAD_FILES
 from hindcast.core.importers.wrappers.documents import BrokenDocument, Outline, scalars, walk
-from hindcast.core.importers.wrappers.layout import COLOUR, Container, Layout
+from hindcast.core.importers.wrappers.layout import COLOUR, Layout, SavedAs
 from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.input_limits import MIB, check_nesting
 
@@ -86,14 +86,14 @@ class _Detector:
             return None
         starts = map(format_.line_start.search, head.split("\n"))
         bare = "\x1b" not in head and not any(start.start() for start in starts if start)
-        return format_, Layout(Container.PLAIN if bare else Container.PREFIXED)
+        return format_, Layout(SavedAs.PLAIN if bare else SavedAs.PREFIXED)
 
     def as_yaml(self, head: str) -> Detected | None:
         if (start := _YAML_START.match(head)) is None:
             return None
         skip = len(start[1] or "")
         found = self._document_scalars("\n" * bool(skip) + head[skip:], is_yaml=True)
-        return self._as_document(Outline(found, is_yaml=True), Layout(Container.YAML, skip))
+        return self._as_document(Outline(found, is_yaml=True), Layout(SavedAs.YAML, skip))
 
     def as_json(self, head: str) -> Detected | None:
         start = _JSON_START.search(head)
@@ -106,7 +106,7 @@ class _Detector:
         by_line = text.startswith("{") and any(map(_object, first_lines))
         text = "\n" * above.count("\n") + text  # so that errors name the right line
         found = list(_line_scalars(text) if by_line else self._document_scalars(text))
-        document = Layout(Container.JSON, len(above), by_line=by_line)
+        document = Layout(SavedAs.JSON, len(above), by_line=by_line)
         if detected := self._as_document(Outline(found), document):
             return detected
         texts = [(path, value) for path, value in found if isinstance(value, str)]
@@ -115,7 +115,7 @@ class _Detector:
         format_, path = chosen
         terminated = path == "log" and any(value.endswith("\n") for at, value in texts if at == path)
         if by_line:
-            return format_, Layout(Container.JSON_LINES, path=path, terminated=terminated)
+            return format_, Layout(SavedAs.JSON_LINES, path=path, terminated=terminated)
         return format_, replace(document, path=path)
 
     def _as_document(self, outline: Outline, layout: Layout) -> Detected | None:
@@ -124,7 +124,7 @@ class _Detector:
                 return format_, layout
             if isinstance(format_, LogFormat) and (path := format_.record_path(outline)) is not None:
                 if layout.by_line and not path:
-                    return format_, Layout(Container.PLAIN, of_records=True)
+                    return format_, Layout(SavedAs.PLAIN, of_records=True)
                 return format_, replace(layout, path=path, of_records=True)
         return None
 
@@ -176,7 +176,7 @@ class _Detector:
             names = [title.strip() or str(n + 1) for n, title in enumerate(header or [""] * width)]
             cells = [cell for n in holding for cell in zip(names, rows[n], strict=False)]
             if chosen := self._choose_field(cells):
-                return chosen[0], Layout(Container.CSV, column=names.index(chosen[1]), delimiter=delimiter)
+                return chosen[0], Layout(SavedAs.CSV, column=names.index(chosen[1]), delimiter=delimiter)
         return None
 
 

@@ -11,7 +11,7 @@ from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.acl import identify
 from hindcast.core.scheduler.app_states import in_key_order
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.placement import Refused, is_forced, place
+from hindcast.core.scheduler.placement import PlacementRefused, is_forced, place
 
 DEFAULT_GANG_TIMEOUT_NS = 900 * SECOND_NS
 SHORTEST_GANG_TIMEOUT_NS = 1_000_000
@@ -26,7 +26,7 @@ def add_app(context: DecisionContext, partition: Partition, request: AddApp) -> 
         return _turn_away(context, request, identity)
     user, groups = identity.user, identity.groups or _remembered_groups(context, identity.user)
     placed = place(partition.spec.rules, partition.queues, request.queue, user, groups, request.tags)
-    if isinstance(placed, Refused):
+    if isinstance(placed, PlacementRefused):
         return _turn_away(context, request, placed.reason)
     for path, spec in placed.queues.items():
         if path not in partition.queues or partition.queues[path].spec != spec:

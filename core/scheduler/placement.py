@@ -39,7 +39,7 @@ class Placed(Struct, frozen=True):
     queues: dict[str, QueueSpec]  # dynamic queues to create or change, parents first
 
 
-class Refused(Struct, frozen=True):
+class PlacementRefused(Struct, frozen=True):
     reason: str
 
 
@@ -58,11 +58,11 @@ def place(
     user: str,
     groups: tuple[str, ...],
     tags: Mapping[str, str],
-) -> Placed | Refused:
+) -> Placed | PlacementRefused:
     try:
         return _Placement(queues, queue, Identity(user, groups), tags).run(rules or _WITHOUT_RULES)
     except _Rejected as rejection:
-        return Refused(str(rejection))
+        return PlacementRefused(str(rejection))
 
 
 def tag_value(tags: Mapping[str, str], name: str) -> str:

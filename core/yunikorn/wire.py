@@ -127,7 +127,7 @@ class PodCondition(Struct, rename="camel"):
     last_transition_time: str | None = None
 
 
-class PodStatus(Struct, rename="camel"):
+class ListedStatus(Struct, rename="camel"):
     phase: str = ""
     start_time: str | None = None
     conditions: list[PodCondition] | None = None
@@ -138,7 +138,7 @@ class CachedPod(Struct, rename="camel"):
     node_name: str = ""
     scheduler_name: str = ""
     creation_timestamp: str | None = None
-    status: PodStatus | None = None
+    status: ListedStatus | None = None
 
 
 class ShimCache(Struct):
@@ -169,7 +169,7 @@ class PodMetadata(Struct, rename="camel"):
     creation_timestamp: str | None = None
 
 
-class PodSpec(Struct, rename="camel"):
+class ListedSpec(Struct, rename="camel"):
     node_name: str = ""
     scheduler_name: str = ""
 
@@ -178,5 +178,5 @@ class ListedPod(Struct):
     """One item of `kubectl get pods -A -o json`."""
 
     metadata: PodMetadata
-    spec: PodSpec | None = None
-    status: PodStatus | None = None
+    spec: ListedSpec | None = None
+    status: ListedStatus | None = None

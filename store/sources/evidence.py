@@ -23,7 +23,7 @@ from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat, SourceFormat
 from hindcast.core.importers.wrappers import order
 from hindcast.core.importers.wrappers.documents import Document
-from hindcast.core.importers.wrappers.layout import Container, Layout
+from hindcast.core.importers.wrappers.layout import Layout, SavedAs
 from hindcast.core.importers.wrappers.order import FileSummary, Piece, SavedFile
 from hindcast.core.importers.wrappers.stitch import stitch
 from hindcast.core.importers.wrappers.unwrap import document_text
@@ -128,10 +128,10 @@ class Evidence(ExitStack):
         name = summary.path
         file = SavedFile(
             summary,
-            origin=f"{name}:record" if layout.container in (Container.JSON, Container.YAML) else name,
+            origin=f"{name}:record" if layout.container in (SavedAs.JSON, SavedAs.YAML) else name,
             read=lambda: format_.lines(text(), layout, name, self._warn),
             clock=format_.clock(self._zone),
-            exported=format_.exportable and layout.container is not Container.PLAIN and not layout.terminated,
+            exported=format_.exportable and layout.container is not SavedAs.PLAIN and not layout.terminated,
             holds_json=format_.holds_json,
             opens_piece=format_.is_header,
         )

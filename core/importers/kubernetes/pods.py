@@ -6,11 +6,11 @@ from datetime import datetime
 from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import RealPod, SawPodList, Tally
 from hindcast.core.model.resources import MAX_QUANTITY, SECOND_NS
-from hindcast.core.yunikorn.wire import ListedPod, PodSpec, PodStatus, ShimCache
+from hindcast.core.yunikorn.wire import ListedPod, ListedSpec, ListedStatus, ShimCache
 
 
-def _real_pod(name: str, spec: PodSpec, status: PodStatus | None, created: str | None) -> RealPod:
-    status = status or PodStatus()
+def _real_pod(name: str, spec: ListedSpec, status: ListedStatus | None, created: str | None) -> RealPod:
+    status = status or ListedStatus()
     stamps = [created, status.start_time, *(c.last_transition_time for c in status.conditions or ())]
     newest_ns = max(map(_stamp_ns, stamps))
     return RealPod(name, spec.node_name, status.phase, spec.scheduler_name == "yunikorn", newest_ns)
@@ -28,7 +28,7 @@ def _stamp_ns(stamp: str | None) -> int:
 def cached_pods(cache: ShimCache) -> dict[str, RealPod]:
     return {
         pod.uid: _real_pod(
-            name, PodSpec(pod.node_name, pod.scheduler_name), pod.status, pod.creation_timestamp
+            name, ListedSpec(pod.node_name, pod.scheduler_name), pod.status, pod.creation_timestamp
         )
         for name, pod in (cache.pods or {}).items()
         if pod.uid
@@ -41,7 +41,7 @@ def read_pod_list(pods: Iterable[ListedPod], origin: str, tally: Tally) -> list[
     for pod in pods:
         about = pod.metadata
         name = f"{about.namespace}/{about.name}"
-        found[about.uid] = _real_pod(name, pod.spec or PodSpec(), pod.status, about.creation_timestamp)
+        found[about.uid] = _real_pod(name, pod.spec or ListedSpec(), pod.status, about.creation_timestamp)
         tally.used += 1
     at_ns = max((pod.changed_ns for pod in found.values()), default=0)
     if not at_ns:

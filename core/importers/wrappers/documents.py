@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import Tally
-from hindcast.core.importers.wrappers.layout import Container, Layout
+from hindcast.core.importers.wrappers.layout import Layout, SavedAs
 from hindcast.core.importers.wrappers.yaml_events import NotYaml, yaml_events
 from hindcast.core.text.input_limits import (
     MAX_NESTING,
@@ -65,7 +65,7 @@ class Document(Struct):
 
     def parts(self, whole: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
         """As `walk`. A document that is cut short is an error."""
-        return complete(walk(self.chunks, self.name, whole, self.layout.container is Container.YAML))
+        return complete(walk(self.chunks, self.name, whole, self.layout.container is SavedAs.YAML))
 
     def values(self, path: str) -> Iterator[Any]:
         """Each list, object or scalar at a path. A document that is cut short is an error."""

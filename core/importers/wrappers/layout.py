@@ -8,7 +8,7 @@ from msgspec import Struct
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
-class Container(StrEnum):
+class SavedAs(StrEnum):
     PLAIN = "plain"
     PREFIXED = "prefixed lines"
     JSON_LINES = "JSON lines"
@@ -18,7 +18,7 @@ class Container(StrEnum):
 
 
 class Layout(Struct, frozen=True):
-    container: Container
+    container: SavedAs
     skip_chars: int = 0  # a prompt or HTTP headers, above a JSON document
     path: str = ""  # where a document keeps the line or the record
     of_records: bool = False  # the log is JSON records, as opposed to lines of text

@@ -12,7 +12,7 @@ import msgspec
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.wrappers.documents import BrokenDocument, Warn, scalars, walk
-from hindcast.core.importers.wrappers.layout import COLOUR, Container, Layout
+from hindcast.core.importers.wrappers.layout import COLOUR, Layout, SavedAs
 from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.input_limits import MAX_RECORD_CHARS, check_nesting, split_lines, too_long
 
@@ -30,13 +30,13 @@ def unwrap_text(
     chunks: Iterable[str], layout: Layout, name: str, warn: Warn, start: re.Pattern[str]
 ) -> Iterator[Lines]:
     """The bare lines of a log, each of which begins with `start`, in the file's order."""
-    if layout.container is Container.PLAIN:
+    if layout.container is SavedAs.PLAIN:
         return _plain(chunks, name, is_json=False)
-    if layout.container in (Container.JSON, Container.YAML):
+    if layout.container in (SavedAs.JSON, SavedAs.YAML):
         texts = _document_field(_parts(chunks, layout, name, warn), layout.path)
-    elif layout.container is Container.JSON_LINES:
+    elif layout.container is SavedAs.JSON_LINES:
         texts = _line_field(_numbered(chunks, name), layout, name)
-    elif layout.container is Container.CSV:
+    elif layout.container is SavedAs.CSV:
         texts = _column(_numbered(chunks, name), layout, name)
     else:
         texts = _numbered(chunks, name)
@@ -51,7 +51,7 @@ def unwrap_records(
     as_lines: Callable[[Iterable[tuple[str, Any]], str], Iterator[Numbered]],
 ) -> Iterator[Lines]:
     """The JSON records of a log, a line each, in the file's order."""
-    if layout.container is Container.PLAIN:
+    if layout.container is SavedAs.PLAIN:
         return _plain(chunks, name, is_json=True)
     return in_blocks(as_lines(_parts(chunks, layout, name, warn), layout.path))
 
@@ -89,7 +89,7 @@ def _numbered(chunks: Iterable[str], name: str) -> Iterator[Numbered]:
 def _parts(chunks: Iterable[str], layout: Layout, name: str, warn: Warn) -> Iterator[tuple[str, Any]]:
     try:
         yield from walk(
-            document_text(chunks, layout), name, layout.path.__eq__, layout.container is Container.YAML
+            document_text(chunks, layout), name, layout.path.__eq__, layout.container is SavedAs.YAML
         )
     except BrokenDocument as error:
         warn(f"{error} Reading what comes before.")

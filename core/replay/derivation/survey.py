@@ -15,9 +15,11 @@ from msgspec.structs import replace
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
+from hindcast.core.model.events.cluster import NodeSeen, PodSeen
 from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Gap, Noted, Observed, Posted
 from hindcast.core.model.resources import SECOND_NS, Quantities
+from hindcast.core.replay.derivation.descriptions import Descriptions
 
 # A release any later than this after its placement cannot have been inside the same cycle.
 CYCLE_NS = SECOND_NS
@@ -74,6 +76,7 @@ class Survey:
         self.capacities: dict[int, Quantities] = {}  # of nodes that were there before the log
         self.races: dict[int, Race] = {}
         self.queues: dict[str, QueueSpec] = {}
+        self.descriptions = Descriptions()
         self.config: str | None = None
         self.counts: Counter[str] = Counter()
         self._apps: dict[str, SeenApp] = {}
@@ -113,6 +116,8 @@ class Survey:
             d.Releasing: self._releasing,
             d.Released: self._released,
             d.AskRemoved: self._ask_removed,
+            PodSeen: lambda _, event: self.descriptions.note_pod(event),
+            NodeSeen: lambda _, event: self.descriptions.note_node(event),
             Noted: self._noted,
             Posted: self._posted,
             Observed: self._posted,

@@ -5,7 +5,7 @@ import pytest
 from hindcast.core.config import parse_config
 from hindcast.core.model.config import Filter, QueueSpec, Rule, Template
 from hindcast.core.scheduler.acl import Identity, acl_admits, filter_admits, identify
-from hindcast.core.scheduler.placement import RECOVERY_QUEUE, Placed, Refused, place
+from hindcast.core.scheduler.placement import RECOVERY_QUEUE, Placed, PlacementRefused, place
 
 SPECS = parse_config("""
 partitions:
@@ -88,7 +88,7 @@ def test_rejection_stops_at_once(rule, queue, reason):
 
 def test_root_default_is_the_last_resort_if_it_admits_the_user():
     assert placed(extra={"root.default": QueueSpec(submit_acl="*")}).path == "root.default"
-    assert isinstance(placed(extra={"root.default": QueueSpec()}), Refused)
+    assert isinstance(placed(extra={"root.default": QueueSpec()}), PlacementRefused)
 
 
 def test_only_forced_applications_reach_the_recovery_queue():
@@ -97,7 +97,7 @@ def test_only_forced_applications_reach_the_recovery_queue():
         RECOVERY_QUEUE, recovery
     )
     open_root = {"root": QueueSpec(leaf=False, submit_acl="*")}
-    assert isinstance(placed(queue=RECOVERY_QUEUE, extra=recovery | open_root), Refused)
+    assert isinstance(placed(queue=RECOVERY_QUEUE, extra=recovery | open_root), PlacementRefused)
 
 
 def test_new_parents_come_first_and_pass_the_template_on():
