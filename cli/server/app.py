@@ -3,8 +3,9 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable
-from contextlib import nullcontext
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from types import FrameType
 
@@ -19,7 +20,8 @@ from hindcast.cli.server.access import Access, is_loopback
 from hindcast.cli.server.followers import Followers
 from hindcast.cli.server.replies import explain_failure
 from hindcast.core.errors import HindcastError, InputError
-from hindcast.store.service.service import Service
+from hindcast.store.log.location import Location
+from hindcast.store.service.service import Service, open_read_only_service
 
 ROUTES = [*scheduling.ROUTES, *state_routes.ROUTES, *history_routes.ROUTES, *metrics.ROUTES]
 _GRACE_S = 5
@@ -105,3 +107,17 @@ class Server(uvicorn.Server):
         """On stalled clients. Their tasks then end quietly, where cancelling them would print tracebacks."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()
+
+
+@contextmanager
+def serving_read_only(location: Location, address: Address, token: str | None) -> Iterator[Server]:
+    """The page, the metrics, the probes and the routes that only read, on a thread of their own."""
+    with open_read_only_service(location) as service:
+        server = Server(service, address, token)
+        thread = threading.Thread(target=server.serve_until_stopped, args=[lambda: None], name="server")
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -29,7 +29,9 @@ async def post_requests(request: Request) -> Response:
         raise HTTPException(415, f"send the requests with Content-Type: {JSON}.")
     service = service_of(request)
     if service.scheduler is None:
-        why = "was imported" if service.end_idx is None else f"is served as of event {service.end_idx}"
+        why = "was imported or is only being browsed"
+        if service.end_idx is not None:
+            why = f"is served as of event {service.end_idx}"
         raise HTTPException(409, f"{service.name} {why}, so it is read-only.")
     key = request.headers.get("idempotency-key")
     if key is not None and not re.fullmatch(f"[ -~]{{1,{MAX_KEY_CHARS}}}", key):

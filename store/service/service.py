@@ -1,7 +1,7 @@
 """Opening a log for service: to schedule on, or only to read."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from hindcast.core.errors import HindcastError
@@ -17,12 +17,16 @@ from hindcast.store.service.yunikorn_events import YuniKornEvents
 
 @dataclass(frozen=True, slots=True)
 class Service:
-    name: str
+    location: Location
     scheduler: DurableScheduler | None  # the caller starts it; None if the log is only read
     end_idx: int | None  # where the log seems to end, if it is served as of a past moment
     states: StateCache
     event_lines: EventLines
     yunikorn_events: YuniKornEvents
+
+    @property
+    def name(self) -> str:
+        return display(self.location)
 
 
 @contextmanager
@@ -41,15 +45,27 @@ def open_service(
                 stack.close()
             else:
                 scheduler = DurableScheduler(recorder, warn, on_violation)
-        # They close before the writer does, which can then leave a SQLite log as a single file.
-        readers = (
-            StateCache(location, end_idx),
-            EventLines(location, end_idx),
-            YuniKornEvents(location, end_idx),
-        )
-        for reader in readers:
-            stack.enter_context(closing(reader))
-        yield Service(display(location), scheduler, end_idx, *readers)
+        # The readers close before the writer does, which can then leave a SQLite log as a single file.
+        with _with_readers(location, scheduler, end_idx) as service:
+            yield service
+
+
+def open_read_only_service(location: Location) -> AbstractContextManager[Service]:
+    """Never writes, and follows whatever another writer adds."""
+    open_log(location).close()  # a missing or damaged log fails now, and not at the first request
+    return _with_readers(location, None, None)
+
+
+@contextmanager
+def _with_readers(
+    location: Location, scheduler: DurableScheduler | None, end_idx: int | None
+) -> Iterator[Service]:
+    with (
+        closing(StateCache(location, end_idx)) as states,
+        closing(EventLines(location, end_idx)) as event_lines,
+        closing(YuniKornEvents(location, end_idx)) as yunikorn_events,
+    ):
+        yield Service(location, scheduler, end_idx, states, event_lines, yunikorn_events)
 
 
 def _is_imported(location: Location) -> bool:
