@@ -38,24 +38,20 @@ class NoAnswer(ApiFailure):
     """The link failed. A write may have been applied, or may yet be."""
 
 
-class Silent(NoAnswer):
-    """The link was open, and nothing came in time."""
-
-
 class Refused(ApiFailure):
-    def __init__(self, where: str, reply: "Reply") -> None:
+    def __init__(self, where: str, reply: "ApiReply") -> None:
         super().__init__(f"{where}: HTTP {reply.status}: {reply.message.rstrip('.')}.")
         self.status, self.retry_after_s = reply.status, reply.retry_after_s
 
 
-class Status(msgspec.Struct):
+class ApiStatus(msgspec.Struct):
     """How the server describes a failure."""
 
     code: int = 0
     message: str = ""
 
 
-class Reply(NamedTuple):
+class ApiReply(NamedTuple):
     status: int
     body: bytes
     retry_after_s: float = 0.0
@@ -68,7 +64,7 @@ class Reply(NamedTuple):
     def message(self) -> str:
         """Why it was refused."""
         try:
-            return msgspec.json.decode(self.body, type=Status).message
+            return msgspec.json.decode(self.body, type=ApiStatus).message
         except msgspec.DecodeError:  # a proxy's page
             return " ".join(self.body[:200].decode(errors="replace").split())
 
@@ -115,7 +111,7 @@ class ApiServer:
         *,
         query: Query | None = None,
         seconds: float = REPLY_SECONDS,
-    ) -> Reply:
+    ) -> ApiReply:
         """Any answer is returned, a refusal too; `NoAnswer` is raised. Only a 401 is tried again."""
         async with self._exchange(method, path, query, seconds, body, content_type) as response:
             return await _reply(response)
@@ -180,7 +176,7 @@ class ApiServer:
             async with response:
                 yield response
         except aiohttp.SocketTimeoutError as error:
-            raise Silent(f"{self.name}{path}: nothing was heard for {quiet_s:g} s.") from error
+            raise NoAnswer(f"{self.name}{path}: nothing was heard for {quiet_s:g} s.") from error
         except (aiohttp.ClientError, OSError) as error:
             raise NoAnswer(f"{self.name}{path}: {str(error).rstrip('.') or type(error).__name__}.") from error
         except InputError as error:  # the kubeconfig is being replaced, or has been spoiled
@@ -197,6 +193,8 @@ class ApiServer:
             self._renewed_at = time.monotonic()
 
 
-async def _reply(response: aiohttp.ClientResponse) -> Reply:
+async def _reply(response: aiohttp.ClientResponse) -> ApiReply:
     retry_after = response.headers.get("Retry-After", "")
-    return Reply(response.status, await response.read(), int(retry_after) if retry_after.isdecimal() else 0)
+    return ApiReply(
+        response.status, await response.read(), int(retry_after) if retry_after.isdecimal() else 0
+    )

@@ -42,11 +42,16 @@ class Credentials:
             raise InputError(f"{self._where}: {cause}.{hint}") from None
         except (AttributeError, KeyError, TypeError):  # the library does not check the file's shape
             raise InputError(f"{self._where}: this is not a kubeconfig.") from None
-        if address.scheme not in ("http", "https") or not address.hostname:
+        if not _is_http(settings.host):
             raise InputError(f"{self._where}: the server's address must begin with https://.")
         self.server: str = settings.host
         self.server_name: str | None = settings.tls_server_name
         self.proxy: str | None = None if proxy_bypass(address.netloc) else settings.proxy
+        if self.proxy and not _is_http(self.proxy):
+            raise InputError(
+                f"{self._where}: the proxy for {address.hostname} is unusable: give an http:// or https:// "
+                "address in proxy-url or HTTPS_PROXY, or name the server in NO_PROXY."
+            )
 
     def authorization(self) -> str | None:
         """The header's value. A pod's token is read again each minute, and a plugin's when it expires."""
@@ -55,6 +60,14 @@ class Credentials:
         except (ConfigException, OSError) as error:
             raise InputError(f"{self._where}: {error}") from None
         return (bearer["value"] or "").strip() if bearer else None
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _tls(settings: Configuration) -> ssl.SSLContext:

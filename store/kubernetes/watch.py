@@ -16,7 +16,15 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from hindcast.store.kubernetes.client import ApiFailure, ApiServer, Query, Refused, Reply, Status, backoff
+from hindcast.store.kubernetes.client import (
+    ApiFailure,
+    ApiReply,
+    ApiServer,
+    ApiStatus,
+    Query,
+    Refused,
+    backoff,
+)
 
 PAGE_OBJECTS = 500
 WATCH_SECONDS = 60  # the server ends each watch after this long, so longer silence means a dead link
@@ -147,8 +155,8 @@ class Watch(Generic[T]):
                     ]
                 )
                 if error:
-                    code = msgspec.json.decode(error.object, type=Status).code
-                    raise Refused(self._where, Reply(code, bytes(error.object)))
+                    code = msgspec.json.decode(error.object, type=ApiStatus).code
+                    raise Refused(self._where, ApiReply(code, bytes(error.object)))
         # After etcd is restored from a backup our version lies in the future, and the server says nothing.
         if self._version_in_doubt:
             self._version = None
