@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
+from hindcast.core.faults.races import RaceFinder
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Event, Posting, Request, Scope
 from hindcast.core.model.state import Node, Partition, Pod, State
@@ -52,6 +53,7 @@ class Fault:
     restart_clears: ClassVar[bool] = True
     heals: ClassVar[bool] = False  # by itself, leaving nothing for a restart to clear
     window: ClassVar[type[Window] | None] = None
+    race_finder: ClassVar[type[RaceFinder] | None] = None
 
     def rewrite(self, state: State, decision: Decision) -> Decision:
         """The decision as it is really carried out. Its postings are for `mispost` to change."""

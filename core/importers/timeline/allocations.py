@@ -190,6 +190,8 @@ def release_missed_node(importer: ImportState, seen: SawReleaseMissNode) -> None
     """With a node's name, that node is being removed. Without, the allocation had not learned it yet."""
     if not seen.node:
         _claim_charges(importer, seen, seen.app, seen.key)
+        text = "the allocation had no node yet"
+        importer.write(seen, Noted(Topic.RELEASE_BEFORE_COMMIT.value, text, seen.app, key=seen.key or None))
     pod = importer.partition.pods.get(seen.key)
     if not seen.key:
         if not seen.node and seen.app in importer.partition.apps and NODE_BOOK in importer.state.covered:

@@ -16,6 +16,7 @@ class Topic(StrEnum):
     PARTITIONS = "partitions"
     PASSED_OVER = "passed over"
     REJECTED = "rejected"
+    RELEASE_BEFORE_COMMIT = "release before commit"  # the allocation had not learned its node yet
     RELEASING = "releasing"
     STOPPED = "stopped"
     TASK_FAILED = "task failed"

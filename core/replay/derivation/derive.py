@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hindcast.core.config import check_config
+from hindcast.core.faults.races import Race
 from hindcast.core.model.asks import as_requested, foreign_as_requested
 from hindcast.core.model.cluster import updated
 from hindcast.core.model.events import Record
@@ -15,7 +16,7 @@ from hindcast.core.model.events.cluster import NodeSeen
 from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.replay.derivation.queue_files import as_placed, queue_file
-from hindcast.core.replay.derivation.survey import Race, SeenApp, SeenPod, Survey
+from hindcast.core.replay.derivation.survey import SeenApp, SeenPod, Survey
 from hindcast.core.scheduler.placement import DEFAULT_QUEUE
 from hindcast.core.text.wording import plural
 from hindcast.core.workloads.scenario.writer import Timed
@@ -79,7 +80,7 @@ class Derived:
             now_ns = max(now_ns, record.at_ns)
             if race := self._survey.races.get(record.idx):
                 now_ns += 1  # all else comes to rest first, so that the cycle picks this ask
-                yield from ((now_ns, request) for request in builder.race(race))
+                yield from ((now_ns, request) for request in builder.race(*race))
             elif handler := handlers.get(type(record.event)):
                 for request in handler(record, record.event):
                     yield now_ns, request
@@ -131,22 +132,17 @@ class _RequestBuilder:
             d.RolledBack: self._rolled_back,
         }
 
-    def race(self, race: Race) -> Requests:
-        spec = race.pod.spec
-        during: r.Change = r.Release(spec.app, spec.key)
-        if race.removed_node:
-            during = r.RemoveNode(race.removed_node)
-            self._nodes.pop(race.removed_node, None)
-        elif race.removed_app:
-            during = r.RemoveApp(spec.app)
-        if spec.app not in self._apps:
-            yield from self._add_app(race.pod.app)
-        yield self._ask(race.pod.idx, spec)
-        yield r.Schedule((during,))
-        if not race.removed_node:
-            self._asks.pop(spec.key, None)
-        if race.removed_app:
-            del self._apps[spec.app]
+    def race(self, race: Race, pod: SeenPod) -> Requests:
+        if pod.spec.app not in self._apps:
+            yield from self._add_app(pod.app)
+        yield self._ask(pod.idx, pod.spec)
+        yield r.Schedule((race.request,))
+        if isinstance(race.request, r.RemoveNode):
+            self._nodes.pop(race.request.node, None)
+        else:
+            self._asks.pop(race.key, None)
+        if isinstance(race.request, r.RemoveApp):
+            del self._apps[race.request.app]
 
     def _configured(self, record: Record, event: d.Configured) -> Requests:
         if event.config != self._config:

@@ -1,8 +1,8 @@
 """The first of two passes over an imported log, which collects what the log shows only later.
 
 A request must be complete when it is sent, but a log reveals it piece by piece. An application's user
-appears with its first ask, a gang's size with its last placeholder, and a race when a release fails
-to reach the node. Each such fact is kept under the index of the record that needs it.
+appears with its first ask, a gang's size with its last placeholder, and a race only by the traces that
+it leaves. Each such fact is kept under the index of the record that needs it.
 """
 
 from collections import Counter
@@ -12,19 +12,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hindcast.core.faults import known_faults
+from hindcast.core.faults.races import Race, RaceFinder
 from hindcast.core.model.config import QueueSpec
-from hindcast.core.model.events import Record
+from hindcast.core.model.events import Event, Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.cluster import NodeSeen, PodSeen
 from hindcast.core.model.events.notes import Topic
-from hindcast.core.model.events.observations import Gap, Noted, Observed, Posted
-from hindcast.core.model.resources import SECOND_NS, Quantities
+from hindcast.core.model.events.observations import Gap, Noted
+from hindcast.core.model.resources import Quantities
 from hindcast.core.replay.derivation.descriptions import Descriptions
 
-# A release any later than this after its placement cannot have been inside the same cycle.
-CYCLE_NS = SECOND_NS
-# An application's removal follows the releases that it causes within this long.
-_REMOVAL_NS = SECOND_NS // 10
 _DESCRIBED = ("priority", "task_group", "placeholder", "required_node", "originator", "namespace", "pod")
 
 Size = tuple[tuple[str, int], ...]
@@ -45,7 +43,6 @@ class SeenApp:
     gang: Gang | None = None
     marks_placeholders: bool = False  # the events do not, so there only a placeholder's end shows it
     first_placed_ns: int | None = None
-    last_race: "Race | None" = None
 
 
 @dataclass(slots=True, eq=False)
@@ -59,22 +56,12 @@ class SeenPod:
     raced: bool = False
 
 
-@dataclass(slots=True)
-class Race:
-    """A request that landed between the choice of a node for `pod` and its commit."""
-
-    pod: SeenPod
-    at_ns: int
-    removed_node: str | None = None
-    removed_app: bool = False
-
-
 class Survey:
     def __init__(self, records: Iterable[Record]) -> None:
         self.apps: dict[int, SeenApp] = {}
         self.pods: dict[int, SeenPod] = {}  # only those that their first record does not describe
         self.capacities: dict[int, Quantities] = {}  # of nodes that were there before the log
-        self.races: dict[int, Race] = {}
+        self.races: dict[int, tuple[Race, SeenPod]] = {}
         self.queues: dict[str, QueueSpec] = {}
         self.descriptions = Descriptions()
         self.config: str | None = None
@@ -82,17 +69,25 @@ class Survey:
         self._apps: dict[str, SeenApp] = {}
         self._pods: dict[str, SeenPod] = {}
         self._loads: dict[str, tuple[int, Counter[str]]] = {}
-        self._unreached: dict[str, int] = {}  # releases that their node has not heard of
         self._last_release: tuple[Record, SeenPod] | None = None
-        self._removal: _Removal | None = None
-        handlers = self._handlers()
+        handlers, finders = self._handlers(), _race_finders()
         for record in records:
             if handler := handlers.get(type(record.event)):
                 handler(record, record.event)
+            for finder in finders.get(type(record.event), ()):
+                if race := finder.see(record):
+                    self._note_race(race)
         self.counts["unsized"] += len(self._loads)
-        for race in self.races.values():
-            race.pod.raced = True
-            self.pods[race.pod.idx] = race.pod
+        self.races = {idx: (race, pod) for idx, (race, pod) in self.races.items() if race.evident}
+        for _, pod in self.races.values():
+            pod.raced = True
+            self.pods[pod.idx] = pod
+
+    def _note_race(self, race: Race) -> None:
+        """Its ask is still known, or is the one that has just been released."""
+        pod = self._pods.get(race.key) or (self._last_release[1] if self._last_release else None)
+        if pod and pod.spec.key == race.key:
+            self.races[race.idx] = race, pod
 
     def _handlers(self) -> dict[type, Callable[[Record, Any], None]]:
         return {
@@ -102,9 +97,6 @@ class Survey:
             d.QueueSet: self._queue_set,
             d.NodeAdded: self._node_added,
             d.NodeChanged: self._node_changed,
-            d.NodeRemoving: self._node_removing,
-            d.NodeCharged: self._attempted,
-            d.CommitFailed: self._commit_failed,
             d.AppAdded: self._app_added,
             d.AppChanged: self._app_changed,
             d.AppStateChanged: self._state_changed,
@@ -119,15 +111,13 @@ class Survey:
             PodSeen: lambda _, event: self.descriptions.note_pod(event),
             NodeSeen: lambda _, event: self.descriptions.note_node(event),
             Noted: self._noted,
-            Posted: self._posted,
-            Observed: self._posted,
         }
 
     def _forget(self, record: Record, event: d.Started | Gap) -> None:
         self.counts["gaps"] += isinstance(event, Gap)
         if isinstance(event, d.Started) or event.forget:
             self.counts["restarts"] += bool(self._apps)
-            self._apps, self._pods, self._removal = {}, {}, None
+            self._apps, self._pods = {}, {}
 
     def _configured(self, record: Record, event: d.Configured) -> None:
         if self.config is None:
@@ -174,9 +164,7 @@ class Survey:
                 app.gang.style, app.gang.timeout_ns = style, max(1, record.at_ns - app.first_placed_ns)
 
     def _app_removed(self, record: Record, event: d.AppRemoved) -> None:
-        app = self._apps.pop(event.app, None)
-        if app and app.last_race and record.at_ns - app.last_race.at_ns <= _REMOVAL_NS:
-            app.last_race.removed_app = True
+        self._apps.pop(event.app, None)
 
     def _asked(self, record: Record, event: d.AskAdded) -> None:
         if app := self._apps.get(event.app):
@@ -218,7 +206,6 @@ class Survey:
             self._pair(pod, self._last_release[1])
         elif event.how == "scheduled":
             self.counts["unasked"] += pod.spec.recovered
-            self._attempted(record, event)
 
     def _swap_started(self, record: Record, event: d.SwapStarted) -> None:
         if (member := self._pods.get(event.key)) and (placeholder := self._pods.get(event.placeholder)):
@@ -243,50 +230,12 @@ class Survey:
         self._weigh(pod, -1)
         self._last_release = record, pod
         self.counts["victims"] += event.reason == "PREEMPTED_BY_SCHEDULER"
-        if event.postings is not None and "node" not in event.postings:
-            self._missed_node(record, pod)
-
-    def _missed_node(self, release: Record, pod: SeenPod) -> None:
-        if release.at_ns - (pod.placed_ns or 0) <= CYCLE_NS:
-            pod.app.last_race = self.races[release.idx] = Race(pod, release.at_ns)
-            self._unreached[pod.spec.key] = release.idx
-
-    def _posted(self, record: Record, event: Posted | Observed) -> None:
-        for posting in event.postings:
-            if posting.scope != "node" or posting.key is None:
-                continue
-            if min(posting.amount.values(), default=0) < 0:
-                self.races.pop(self._unreached.pop(posting.key, 0), None)
-            elif self._last_release and posting.cause_idx == self._last_release[0].idx:
-                self._missed_node(*self._last_release)
-
-    def _node_removing(self, record: Record, event: d.NodeRemoving) -> None:
-        self._removal = _Removal(record, event.node)
-
-    def _commit_failed(self, record: Record, event: d.CommitFailed) -> None:
-        if (removal := self._removal) and record.at_ns - removal.record.at_ns <= CYCLE_NS:
-            removal.refused, removal.size = True, event.resources
-            self._note_removal_race(removal)
-
-    def _attempted(self, record: Record, event: d.NodeCharged | d.Allocated) -> None:
-        """The refusal names no ask. It was the next one of that size that the scheduler tried."""
-        if removal := self._removal:
-            if isinstance(event, d.Allocated) and not removal.refused:
-                removal.pod = None  # this commit went through
-            elif (pod := self._pods.get(event.key)) and removal.size in (None, pod.spec.resources):
-                removal.pod = removal.pod or pod
-                self._note_removal_race(removal)
-
-    def _note_removal_race(self, removal: "_Removal") -> None:
-        if removal.refused and removal.pod:
-            self.races[removal.record.idx] = Race(removal.pod, removal.record.at_ns, removal.node)
-            self._removal = None
 
 
-@dataclass(slots=True)
-class _Removal:
-    record: Record
-    node: str
-    refused: bool = False
-    size: Quantities | None = None
-    pod: SeenPod | None = None
+def _race_finders() -> dict[type[Event], list[RaceFinder]]:
+    """Those of all the faults, by the types of event that they want to see."""
+    finders: dict[type[Event], list[RaceFinder]] = {}
+    for finder in (fault.race_finder() for fault in known_faults().values() if fault.race_finder):
+        for kind in finder.events:
+            finders.setdefault(kind, []).append(finder)
+    return finders

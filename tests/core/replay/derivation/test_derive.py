@@ -2,6 +2,7 @@ import gzip
 import json
 
 import pytest
+from msgspec.structs import replace
 from support.paths import RECORDINGS
 from support.scheduling import Run, configure, cores
 
@@ -11,7 +12,8 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import Posting
-from hindcast.core.model.events.observations import Gap, Posted
+from hindcast.core.model.events.notes import Topic
+from hindcast.core.model.events.observations import Gap, Noted, Posted
 from hindcast.core.model.resources import to_ns
 from hindcast.core.replay.derivation.agreement import Agreement, compare_placements
 from hindcast.core.replay.derivation.derive import derive
@@ -25,6 +27,8 @@ PLACED = [
     (2, d.Allocated("p", "a", "n")),
 ]
 MISSED_NODE = d.Released("p", "a", "n", postings=("app",))
+WARNING = Noted(Topic.RELEASE_BEFORE_COMMIT.value, app="a", key="p")
+PREEMPTED = "PREEMPTED_BY_SCHEDULER"
 NODE_SIDE = Posted((Posting("node", "n", "allocated", cores(-1), key="p"),))
 
 
@@ -43,11 +47,21 @@ def requests(timed):
         ([(2.001, MISSED_NODE)], r.Schedule((r.Release("a", "p"),))),
         ([(2.001, MISSED_NODE), (2.002, d.AppRemoved("a"))], r.Schedule((r.RemoveApp("a"),))),
         ([(2.001, MISSED_NODE), (2.05, NODE_SIDE)], r.Release("a", "p")),
-        ([(60, MISSED_NODE)], r.Release("a", "p")),
+        ([(2.6, MISSED_NODE)], r.Release("a", "p")),
+        ([(2.6, WARNING), (2.6, MISSED_NODE)], r.Schedule((r.Release("a", "p"),))),
+        ([(2.6, MISSED_NODE), (2.601, WARNING)], r.Schedule((r.Release("a", "p"),))),
+        ([(60, WARNING), (60, MISSED_NODE)], r.Release("a", "p")),
+        ([(2.6, replace(WARNING, key="other")), (2.6, MISSED_NODE)], r.Release("a", "p")),
+        ([(2.001, d.Allocated("next", "b", "n")), (2.002, MISSED_NODE)], r.Release("a", "p")),
+        ([(2.001, replace(MISSED_NODE, reason=PREEMPTED))], r.Release("a", "p", PREEMPTED)),
     ],
-    ids=["release race", "removal race", "the node heard late", "long after the cycle"],
+    ids=[
+        *("release race", "removal race", "the node heard late", "after the commit was due"),
+        *("warned before", "warned after", "warned long after the cycle", "warned of another"),
+        *("the next cycle had begun", "preempted"),
+    ],
 )
-def test_only_a_prompt_release_that_never_reaches_the_node_is_a_race(ending, expected):
+def test_a_release_that_never_reaches_the_node_is_a_race_only_with_more_evidence(ending, expected):
     assert requests(PLACED + ending)[2:] == [r.Ask("a", "p", cores(1)), expected]
 
 
