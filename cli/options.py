@@ -33,6 +33,12 @@ ToOption = Annotated[
 InvariantOption = Annotated[
     str | None, typer.Option("--invariant", metavar="NAME", help="Only this invariant, such as totals.")
 ]
+SchedulerVersionOption = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler-version", metavar="VERSION", help="Such as 1.6.3. Default: the one that the log states."
+    ),
+]
 AppOption = Annotated[str | None, typer.Option("--app", metavar="ID", help="Only this application.")]
 NodeOption = Annotated[str | None, typer.Option("--node", metavar="ID", help="Only this node.")]
 WorkersOption = Annotated[

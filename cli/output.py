@@ -3,6 +3,7 @@
 import csv
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
@@ -15,6 +16,7 @@ _JSON_LEAVES_RAW = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MEASURED_ROWS = 1000
 _WIDEST_PADDING = 60
+_WIDTH = 110
 _encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
 
@@ -65,6 +67,19 @@ def print_columns(
     for row in chain(first, rows):
         cells = (align(printable(_text(c)), w) for c, align, w in zip(row, aligns, widths, strict=True))
         print(" " * indent + "  ".join(cells).rstrip())
+
+
+def print_facts(*facts: tuple[str, str]) -> None:
+    """Labelled paragraphs. An empty one is left out, and a label is not repeated."""
+    shown = [(label, text) for label, text in facts if text]
+    indent, previous = " " * (max((len(label) for label, _ in shown), default=0) + 4), None
+    for label, text in shown:
+        opening = indent if label == previous else f"  {label}".ljust(len(indent))
+        wrapper = textwrap.TextWrapper(
+            _WIDTH, opening, indent, break_long_words=False, break_on_hyphens=False
+        )
+        print(wrapper.fill(printable(text)))
+        previous = label
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

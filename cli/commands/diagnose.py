@@ -2,31 +2,35 @@ from typing import Annotated
 
 import typer
 
-from hindcast.cli.options import JsonOption, LogArgument
+from hindcast.cli.options import JsonOption, LogArgument, SchedulerVersionOption
 from hindcast.cli.output import print_json
 from hindcast.cli.progress import progress_bar
 
 
 def command(
     log: LogArgument,
+    scheduler_version: SchedulerVersionOption = None,
     thorough: Annotated[
         bool, typer.Option("--thorough", help="Try every finding in full, however long it takes.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which known bug reproduces each finding.
+    """Name the known bug behind each finding, and say what to do about it.
 
-    Each finding is shrunk, and run with each fault model in turn. It also counts how often each bug
-    had its chance and did no harm, which shows whether a clean log has exercised a fix.
+    A bug is reproduced with our model of it where the log has its cause. Otherwise it is recognised by
+    its symptoms, for which a state dump is enough. It also counts how often each bug had its chance and
+    did no harm, which shows whether a clean log has exercised a fix.
 
     \b
-    Example:
+    Examples:
       hindcast diagnose incident.db
+      hindcast diagnose incident.db --scheduler-version 1.6.3
     """
-    from hindcast.cli.display.reproduction import show_diagnosis
+    from hindcast.cli.display.diagnosis import show_diagnosis
     from hindcast.store.api.diagnose import diagnose
     from hindcast.store.log.location import display
 
     with progress_bar() as progress:
-        result = diagnose(log, thorough=thorough, progress=progress)
-    print_json(result) if as_json else show_diagnosis(result, display(log))
+        result = diagnose(log, scheduler_version=scheduler_version, thorough=thorough, progress=progress)
+    options = ("--scheduler-version", scheduler_version) if scheduler_version else ()
+    print_json(result) if as_json else show_diagnosis(result, display(log), options)

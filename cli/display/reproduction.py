@@ -1,7 +1,6 @@
-"""Shrunk cases and diagnoses, for a person."""
+"""Shrunk cases, for a person."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 
 from hindcast.cli.display.divergence import show_assumptions
@@ -10,13 +9,10 @@ from hindcast.core.forensics.narration import abbreviate, narrate
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 from hindcast.core.workloads.scenario.writer import request_line
-from hindcast.store.api.diagnose import Diagnosed
 from hindcast.store.api.shrink import Shrunk
-from hindcast.store.forensics.diagnosis import Match, Unknown
 from hindcast.store.log.reader import EventRow
 
 _MOST_LISTED = 20
-_MOST_UNKNOWN = 5
 
 
 def show_shrunk(result: Shrunk, invariant: str | None, wanted_scenario: bool, log: str) -> None:
@@ -32,7 +28,7 @@ def show_shrunk(result: Shrunk, invariant: str | None, wanted_scenario: bool, lo
     if result.events:
         written = f", written to {result.out_log}" if result.out_log else ""
         heading(f"Shown by {plural(len(result.events), 'recorded event')}{written}")
-        _show_events(result.events)
+        show_events(result.events)
         if not result.out_log:
             say(f"  To keep them: {command_line('shrink', log, '--out-log', 'evidence.db')}")
     if not result.minimal:
@@ -54,16 +50,16 @@ def _show_scenario(result: Shrunk) -> None:
     show_assumptions(result.assumptions)
 
 
-def _show_events(events: Sequence[EventRow]) -> None:
+def show_events(events: Sequence[EventRow]) -> None:
     rows = [
         (row.idx, os.path.basename(row.origin or ""), row.type, abbreviate(narrate(row.body)))
         for row in events[:_MOST_LISTED]
     ]
     print_columns(("event", "source", "type", "what"), rows, indent=2)
-    _mention_rest(len(events) - _MOST_LISTED)
+    mention_rest(len(events) - _MOST_LISTED)
 
 
-def _mention_rest(count: int) -> None:
+def mention_rest(count: int) -> None:
     if count > 0:
         say(f"  ...and {count:,} more; --json lists them all.")
 
@@ -71,58 +67,3 @@ def _mention_rest(count: int) -> None:
 def _mention_suspected(count: int, log: str) -> None:
     if count:
         say(f"{plural(count, 'suspected finding')} left aside; see {command_line('replay', log)}")
-
-
-def show_diagnosis(result: Diagnosed, log: str) -> None:
-    by_fault = defaultdict[str, list[Match]](list)
-    for match in result.matches:
-        by_fault[match.fault].append(match)
-    verdicts = [f"{fault} reproduces {plural(len(its), 'finding')}." for fault, its in by_fault.items()]
-    if tried := [unknown for unknown in result.unknown if unknown.thorough]:
-        verdicts.append(f"No known bug reproduces {plural(len(tried), 'finding')}.")
-    if untried := len(result.unknown) - len(tried):
-        verdicts.append(f"Left for a longer search: {plural(untried, 'finding')}.")
-    nothing = "No proven violation, so there is nothing to diagnose."
-    say(" ".join(verdicts) or nothing, bold=True, color="red" if verdicts else "green")
-    if untried:
-        say(f"  {command_line('diagnose', log, '--thorough')}")
-    _mention_suspected(result.suspected, log)
-    for fault, matches in by_fault.items():
-        _show_matches(matches, result.leaked[fault])
-    for unknown in tried[:_MOST_UNKNOWN]:
-        _show_unknown(unknown)
-    _mention_rest(len(tried) - _MOST_UNKNOWN)
-    if rows := [(w.fault, w.harmless, w.harmful, w.unchecked, w.window) for w in result.windows]:
-        heading("How often each known bug had its chance")
-        print_columns(("bug", "harmless", "harmful", "unchecked", "when"), rows, indent=2)
-    if verdicts:
-        say()
-        say("These are experiments on Hindcast's models of the bugs, not on YuniKorn's code.")
-        option = ("--out", "reproduction.jsonl") if result.matches else ("--out-log", "evidence.db")
-        say(f"  {command_line('shrink', log, *option)}")
-
-
-def _show_matches(matches: Sequence[Match], leaked: str) -> None:
-    first = matches[0]
-    heading(f"{first.fault}: {first.title}")
-    facts = [
-        ("Affected", first.affected),
-        ("Fixed in", first.fixed or "no known release"),
-        ("Leaked", leaked or "nothing that is still lost"),
-        ("A restart", first.restart_advice),
-    ]
-    print_columns((), facts, indent=2)
-    say()
-    rows = [(m.violation.idx, len(m.requests), m.violation.message) for m in matches[:_MOST_LISTED]]
-    print_columns(("event", "requests to reproduce", "what"), rows, indent=2)
-    _mention_rest(len(matches) - _MOST_LISTED)
-
-
-def _show_unknown(unknown: Unknown) -> None:
-    violation = unknown.violation
-    heading(f"Unknown: event {violation.idx}, {violation.invariant}: {violation.message}")
-    if unknown.leaked:
-        say(f"  Leaked: {unknown.leaked}.")
-    if unknown.incomplete:
-        say("  The log may not hold its cause. Import the scheduler's log or events from before it began.")
-    _show_events(unknown.events)

@@ -44,14 +44,8 @@ class Fault:
     never told that it is on.
     """
 
-    id: ClassVar[str]  # the ticket
-    title: ClassVar[str]
+    id: ClassVar[str]  # that of its entry in the catalogue of known bugs
     mechanism: ClassVar[str]
-    symptoms: ClassVar[str]
-    affected: ClassVar[str]
-    fixed: ClassVar[str | None]
-    restart_clears: ClassVar[bool] = True
-    heals: ClassVar[bool] = False  # by itself, leaving nothing for a restart to clear
     window: ClassVar[type[Window] | None] = None
     race_finder: ClassVar[type[RaceFinder] | None] = None
 

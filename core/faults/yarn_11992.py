@@ -6,15 +6,10 @@ from hindcast.core.model.state import Node
 
 class LostReservation(Fault):
     id = "YARN-11992"
-    title = "A skipped node erases an earlier node's reservation"
     mechanism = (
         "The walk over candidate nodes keeps only its latest result, so a node that is skipped "
         "overwrites the offer of a reservation from a node before it."
     )
-    symptoms = "No reservation is made, and a large ask can starve. Every total is right."
-    affected = "CapacityScheduler with multi-node placement (here: reservation.policy latest)"
-    fixed = None
-    restart_clears = False
 
     def last_reservable(self, walk: Iterable[tuple[Node, bool]], winner: Node | None) -> Node | None:
         result = None

@@ -80,15 +80,10 @@ class RefusalInsideRemoval(RaceFinder):
 
 class NodeRemovalRace(Fault):
     id = "YUNIKORN-2171"
-    title = "A commit lands inside a node's removal"
     mechanism = (
         "Removal lowers root's maximum first and frees the node's allocations afterwards. A commit in "
         "between finds root over its maximum."
     )
-    symptoms = 'The placement fails with "queue update failed unexpectedly". Nothing leaks.'
-    affected = "0.10 to 1.4.0"
-    fixed = "1.5.0"
-    heals = True
     window = CommitInsideRemoval
     race_finder = RefusalInsideRemoval
 

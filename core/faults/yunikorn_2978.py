@@ -28,14 +28,10 @@ class PlacedElsewhere(Window):
 
 class WrongNode(Fault):
     id = "YUNIKORN-2978"
-    title = "An allocation records the node that it reserved, not the one it is on"
     mechanism = (
         "When a reserved ask fits on another node, that node is charged, but the commit writes the "
         "reserved node's name on the allocation. Its release then goes to a node that never listed it."
     )
-    symptoms = "An orphan stays on the node that really held the pod. No race is needed."
-    affected = "1.6.0"
-    fixed = "1.6.1"
     window = PlacedElsewhere
 
     def rewrite(self, state: State, decision: Decision) -> Decision:

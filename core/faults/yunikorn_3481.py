@@ -94,15 +94,11 @@ class ReleaseBeforeCommit(RaceFinder):
 
 class ReleaseRace(Fault):
     id = "YUNIKORN-3481"
-    title = "A release lands between placement and commit"
     mechanism = (
         "Placement charges the node, the queues and the application, but records the node on the "
         "allocation only at commit. A release or application removal before then cannot tell which "
         "node to refund."
     )
-    symptoms = "An orphan stays on the node. After a release the queues stay charged too."
-    affected = "1.6.0 and later"
-    fixed = None
     window = OvertakenPlacement
     race_finder = ReleaseBeforeCommit
 

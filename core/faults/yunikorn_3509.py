@@ -18,17 +18,10 @@ class FailedPlaceholderBind(Window):
 
 class PlaceholderRollback(Fault):
     id = "YUNIKORN-3509"
-    title = "A failed bind rolls a placeholder back as if it were real"
     mechanism = (
         "The rollback takes the placeholder's size from the application's real total. Its placeholder "
         "total and the partition's count of placeholders stay as they were."
     )
-    symptoms = (
-        "Real usage goes negative, the gang turns Running a member short, and the application "
-        "enters Completing too early and never leaves. Nodes and queues stay right."
-    )
-    affected = "1.10.0"
-    fixed = None
     window = FailedPlaceholderBind
 
     def mispost(self, state: State, decision: Decision) -> PostingError | None:

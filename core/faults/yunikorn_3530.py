@@ -26,14 +26,10 @@ class LeftWithoutRunning(Window):
 
 class SlotLeak(Fault):
     id = "YUNIKORN-3530"
-    title = "An application that never ran keeps its slot on parent queues"
     mechanism = (
         "An Accepted application with a placeholder or a reservation takes a slot on its leaf and on "
         "every ancestor. If it leaves the queue without running, only the leaf's slot is given back."
     )
-    symptoms = "Each leak uses up one of a parent's maxapplications, until nothing below it can start."
-    affected = "probably since 1.2.0"
-    fixed = "1.11.0"
     window = LeftWithoutRunning
 
     def mispost(self, state: State, decision: Decision) -> PostingError | None:

@@ -17,7 +17,7 @@ from hindcast.core.text.shell import command_line
 from hindcast.core.workloads.scenario.writer import request_line
 from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.details import FindingDetails, coverage_of, finding_details, next_steps
-from hindcast.store.forensics.diagnosis import Match, Unknown, experiments
+from hindcast.store.forensics.diagnosis import diagnose_findings
 from hindcast.store.log.reader import EventRow, Log
 from hindcast.store.report.charts import seldom_reported, usage_chart
 from hindcast.store.report.trace import SAMPLES, BookId, Trace, book_of, trace
@@ -57,7 +57,7 @@ def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
     traced = trace(log, [*roots, *(book for books in charted for book in books)], detailed, progress)
     queues = sorted(_queues(state), key=lambda row: (row.partition, row.path.split(".")))
     name = os.path.basename(log.name) if "://" not in log.name else log.name
-    outcomes = [outcome for _, outcome in experiments(log, found, _MOST_DETAILED, progress)]
+    diagnosis = diagnose_findings(log, found, most_experiments=_MOST_DETAILED, progress=progress)
     template = _environment().get_template("page.html")
     return template.render(
         name=name,
@@ -75,8 +75,8 @@ def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
         overview=[] if detailed else [chart for root in roots for chart in _overview(root, traced)],
         queues=[row for n, row in enumerate(queues) if n < _MOST_ROWS or row.wrong][: 2 * _MOST_ROWS],
         queue_count=len(queues),
-        matches=[outcome for outcome in outcomes if isinstance(outcome, Match)],
-        unknown=[outcome for outcome in outcomes if isinstance(outcome, Unknown)],
+        matches=diagnosis.matches,
+        unknown=diagnosis.unknown,
         commands=next_steps(name, detailed[0]) if detailed else [],
         coverage=coverage_of(log, log.last_idx),
     )

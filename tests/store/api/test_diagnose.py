@@ -63,13 +63,6 @@ def test_an_entry_is_not_harmless_where_no_source_could_show_harm(tmp_path):
     assert counts(diagnose(log))["YUNIKORN-3530"] == (0, 0, 2)
 
 
-def test_a_leak_with_no_history_is_unknown_and_says_why(tmp_path):
-    log = imported("slot-leak-master", ["statedump.json.gz"], tmp_path / "log.db")
-    printed = hindcast("diagnose", log).stdout
-    assert "No known bug reproduces" in printed
-    assert "The log may not hold its cause" in printed
-
-
 def test_an_imported_log_re_runs_into_its_own_leak_only_with_the_fault(tmp_path):
     log = imported("slot-leak-master", EVERYTHING, tmp_path / "log.db")
     faulty, correct = rerun(log, faults=["YUNIKORN-3530"]), rerun(log, out=tmp_path / "again.db")
