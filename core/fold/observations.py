@@ -13,7 +13,7 @@ def covered(ledger: Ledger, event: Covered) -> None:
 
 @folds(Gap)
 def gap(ledger: Ledger, event: Gap) -> None:
-    ledger.state.unbroken = False
+    ledger.state.unbroken &= event.of_cluster
     if event.forget:
         forget_everything(ledger)
 

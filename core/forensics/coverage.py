@@ -52,11 +52,14 @@ def coverage(records: Iterable[Record], end_ns: int) -> Coverage | None:
     """From a log's events of `EVENT_TYPES`. None if it is our own history, where all is known."""
     spans: Counter[str] = Counter()
     read: set[str] = set()
-    gaps, pods = [], False
+    gaps, pods, heard = [], False, False
     changes: list[tuple[int, tuple[str, ...]]] = []
     for record in records:
         match record.event:
-            case Covered(books=books):
+            case Covered(books=books, sources=sources):
+                if sources and not heard:
+                    changes.clear()  # Kubernetes' sources may begin long before the scheduler's
+                heard |= bool(sources)
                 changes.append((record.at_ns, books))
             case Gap(reason=reason):
                 gaps.append(KnownGap(record.idx, reason))

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from hindcast.core.errors import InputError
 from hindcast.core.history import History
+from hindcast.core.importers.kubernetes.cluster_feeds import ClusterFeeds
 from hindcast.core.importers.source_events import (
+    ClusterEvent,
     FeedEvent,
     SawAlive,
     SawEnd,
@@ -37,16 +39,22 @@ class Timeline:
 
     `config` is the text of a queues.yaml. `earlier` is that earlier import's `covered` and `observed`
     events with their times: given those, an old record that it lacks is refused and not skipped.
+    `cluster_only` says that every source is Kubernetes' own, so that its pods must stand for the asks.
     """
 
     def __init__(
-        self, history: History, config: str | None = None, earlier: Iterable[tuple[int, Event]] | None = None
+        self,
+        history: History,
+        config: str | None = None,
+        earlier: Iterable[tuple[int, Event]] | None = None,
+        cluster_only: bool = False,
     ) -> None:
         if history.state.idx and not history.state.imported:
             raise InputError("This log holds a run of Hindcast's own scheduler; import into another log.")
         self._importer = ImportState(history)
         self._coverage = CoverageTracker(self._importer, config)
         self._overlap = Overlap(history.state.now_ns, earlier)
+        self._cluster = ClusterFeeds(self._importer, self._coverage, self._overlap, cluster_only)
         self._feeds: list[SourceFeed] = []
 
     def merge(self, sources: Sequence[Iterable[SourceEvent]]) -> None:
@@ -87,6 +95,10 @@ class Timeline:
 
     def _admit(self, feed: SourceFeed, seen: SourceEvent) -> bool:
         """Deal with all that is not a live feed's ordinary source event. True if it is to be handled."""
+        if feed.of_cluster or isinstance(seen, ClusterEvent | SawPodList):
+            feed.of_cluster = True
+            self._cluster.add(feed, seen)
+            return False
         if isinstance(seen, FeedEvent):
             self._about_feed(feed, seen)
             return False
@@ -98,9 +110,7 @@ class Timeline:
             for unsure in feed.straddling:
                 self.add(feed, unsure)
             feed.straddling.clear()
-        if isinstance(seen, SawPodList):
-            self._importer.pod_lists.append(seen)
-        elif isinstance(seen, SawDump):
+        if isinstance(seen, SawDump):
             for opening in self._feeds:
                 if opening.first and not opening.live:
                     self._coverage.begin(opening, opening.first)
@@ -170,6 +180,7 @@ class Timeline:
             self.close(feed)
         importer.deadlines.run_until(NEVER)
         pod_check.conclude_pod_check(importer)
+        self._cluster.finish()
         return Summary(
             first_ns=coverage.first_ns,
             last_ns=importer.heard_ns if coverage.first_ns else None,

@@ -1,6 +1,12 @@
 """Every format that can be imported. To add one, subclass a kind in `source_format.py` and list it here."""
 
-from hindcast.core.importers.kubernetes.formats import PodList
+from hindcast.core.importers.kubernetes.formats import (
+    AuditLog,
+    KubernetesEventList,
+    NodeList,
+    PodList,
+    WatchStream,
+)
 from hindcast.core.importers.source_format import SourceFormat
 from hindcast.core.importers.yarn.formats import ResourceManagerLog
 from hindcast.core.importers.yunikorn.formats import ConsoleLog, EventBatch, EventStream, StateDump
@@ -11,6 +17,10 @@ FORMATS: tuple[SourceFormat, ...] = (
     EventBatch(),
     EventStream(),
     StateDump(),
+    NodeList(),
     PodList(),
+    KubernetesEventList(),
+    AuditLog(),
+    WatchStream(),
     ResourceManagerLog(),
 )

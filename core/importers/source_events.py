@@ -7,7 +7,7 @@ folder. A `size` may be shared between events, so never change one.
 """
 
 from collections.abc import Hashable, Mapping
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -420,6 +420,15 @@ class SawNote(ExplainingEvent):
 
     def identity(self) -> Hashable:
         return self.app, self.key, self.says
+
+
+# Kubernetes' own objects. The kinds are in `kubernetes/cluster_events.py`.
+
+
+class ClusterEvent(SourceEvent):
+    """Says what the cluster holds, and nothing about the scheduler's books."""
+
+    is_inferred: ClassVar[bool] = False  # from a later list, so it does not widen the time that is covered
 
 
 # The state of many objects at one moment

@@ -11,7 +11,7 @@ from hindcast.core.kubernetes import names
 from hindcast.core.kubernetes.normal_form import constraints_of, taints_of
 from hindcast.core.kubernetes.objects import Condition, Metadata, NodeObject, PodObject
 from hindcast.core.kubernetes.sizes import pod_size, to_quantities
-from hindcast.core.model.constraints import NODE_NAME
+from hindcast.core.model.constraints import NODE_NAME, Taint
 from hindcast.core.model.events.cluster import Hold, NodeSeen, PodPhase, PodSeen
 from hindcast.core.model.resources import MAX_QUANTITY
 
@@ -74,6 +74,11 @@ def describe_node(node: NodeObject) -> NodeSeen:
         taints_of(node.spec.taints or ()),
         node.spec.unschedulable,
     )
+
+
+def lasting_taints(taints: tuple[Taint, ...] | None) -> tuple[Taint, ...]:
+    """Without those that come and go: not ready, cordoned, short of disk and the like."""
+    return tuple(taint for taint in taints or () if not taint.key.startswith("node.kubernetes.io/"))
 
 
 def stamp_ns(stamp: datetime | None) -> int:

@@ -127,7 +127,7 @@ class PodCondition(Struct, rename="camel"):
     last_transition_time: str | None = None
 
 
-class ListedStatus(Struct, rename="camel"):
+class CachedStatus(Struct, rename="camel"):
     phase: str = ""
     start_time: str | None = None
     conditions: list[PodCondition] | None = None
@@ -138,7 +138,7 @@ class CachedPod(Struct, rename="camel"):
     node_name: str = ""
     scheduler_name: str = ""
     creation_timestamp: str | None = None
-    status: ListedStatus | None = None
+    status: CachedStatus | None = None
 
 
 class ShimCache(Struct):
@@ -160,23 +160,3 @@ class Dump(Struct, rename="camel"):
     cluster_info: list[ClusterInfo] | None = None
     rm_diagnostics: Diagnostics | None = None
     config: dict[str, Any] | None = None
-
-
-class PodMetadata(Struct, rename="camel"):
-    uid: str
-    name: str = ""
-    namespace: str = ""
-    creation_timestamp: str | None = None
-
-
-class ListedSpec(Struct, rename="camel"):
-    node_name: str = ""
-    scheduler_name: str = ""
-
-
-class ListedPod(Struct):
-    """One item of `kubectl get pods -A -o json`."""
-
-    metadata: PodMetadata
-    spec: ListedSpec | None = None
-    status: ListedStatus | None = None

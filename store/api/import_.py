@@ -60,7 +60,9 @@ def import_files(
         with Recorder(log, append=append) as recorder:
             state = recorder.history.state
             before = state.idx
-            timeline = open_timeline(recorder, config_text, _coverage_events(log) if before else None)
+            cluster_only = not any(format_.from_scheduler for format_ in evidence.formats)
+            earlier = _coverage_events(log) if before else None
+            timeline = open_timeline(recorder, config_text, earlier, cluster_only)
             timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
             summaries = evidence.summaries()
             if not any(summary.used for summary in summaries):

@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hindcast.core.importers.source_events import SourceEvent
+from hindcast.core.importers.source_events import ClusterEvent, SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat
 from hindcast.core.importers.wrappers.order import FileSummary
 
@@ -17,6 +17,7 @@ from hindcast.core.importers.wrappers.order import FileSummary
 class _StoredEvent(Struct, gc=False):
     at_ns: int  # 0 until it is dated
     offset: int
+    is_inferred: bool
 
 
 class _StoredFile(Struct):
@@ -36,15 +37,19 @@ class DocumentEvents:
     def add(self, summary: FileSummary, format_: DocumentFormat, events: Iterable[SourceEvent]) -> None:
         stored = []
         for event in events:
-            stored.append(_StoredEvent(event.at_ns, self._disk.tell()))
+            is_inferred = isinstance(event, ClusterEvent) and event.is_inferred
+            stored.append(_StoredEvent(event.at_ns, self._disk.tell(), is_inferred))
             pickle.dump(event, self._disk)
         self._files.append(_StoredFile(summary, format_, stored))
 
     def times_ns(self) -> list[int]:
-        return [event.at_ns for file in self._files for event in file.events if event.at_ns]
+        return [e.at_ns for file in self._files for e in file.events if e.at_ns and not e.is_inferred]
 
-    def date(self, end_ns: int) -> None:
-        """Give what has no time that of the last dump in its folder, or else of any, or else `end_ns`."""
+    def date(self, start_ns: int, end_ns: int) -> None:
+        """Give what has no time that of the last dump in its folder, or else of any, or else `end_ns`.
+
+        What is inferred to be older than `start_ns` is placed there.
+        """
         latest: dict[str, int] = {}
         for file in self._files:
             for event in file.events if file.format.dates_others else ():
@@ -53,7 +58,7 @@ class DocumentEvents:
         for file in self._files:
             at_ns = latest.get(os.path.dirname(file.summary.path)) or max(latest.values(), default=end_ns)
             for event in file.events:
-                event.at_ns = event.at_ns or at_ns
+                event.at_ns = max(event.at_ns or at_ns, start_ns if event.is_inferred else 0)
 
     def sources(
         self, since_ns: int | None, until_ns: int | None, held_until_ns: int

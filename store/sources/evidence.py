@@ -79,7 +79,8 @@ class Evidence(ExitStack):
         for format_, pieces in self._pieces.items():
             blocks = within(stitch(pieces, self._warn), since_ns, until_ns)
             ranked.append((format_.rank, parsed(format_.parser(self._zone), blocks)))
-        self._documents.date(self.span_ns()[1])
+        start_ns, end_ns = self.span_ns()
+        self._documents.date(max(start_ns, since_ns or 0), end_ns)
         ranked += self._documents.sources(since_ns, until_ns, held_until_ns)
         return [source for _, source in sorted(ranked, key=itemgetter(0))]
 

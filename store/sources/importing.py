@@ -35,7 +35,10 @@ class Recorded(Struct, kw_only=True):
 
 
 def open_timeline(
-    recorder: Recorder, config: str | None = None, earlier: Iterable[tuple[int, Event]] | None = None
+    recorder: Recorder,
+    config: str | None = None,
+    earlier: Iterable[tuple[int, Event]] | None = None,
+    cluster_only: bool = False,
 ) -> Timeline:
     state = recorder.history.state
     if state.idx and not state.imported:
@@ -43,7 +46,7 @@ def open_timeline(
             f"{recorder.name}: this log was written by Hindcast's own scheduler, "
             "so another's records cannot be added; choose another log."
         )
-    return Timeline(recorder.history, config, earlier)
+    return Timeline(recorder.history, config, earlier, cluster_only)
 
 
 def recorded_fields(summary: Summary, log: Location) -> dict[str, Any]:

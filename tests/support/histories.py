@@ -10,6 +10,7 @@ from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import observations as o
 from hindcast.core.model.events.base import Posting
+from hindcast.core.model.events.cluster import PodDeleted, PodSeen
 
 NODES, APPS, KEYS = ["n1", "n2"], ["a1", "a2"], ["k1", "k2", "k3", "k4"]
 QUEUES = ["root", "root.p", "root.p.x", "root.y"]
@@ -70,6 +71,9 @@ def random_event(rng, broken=True):
         (0.2, d.QueueRemoved(leaf)),
         (0.2, d.Started("yunikorn", "1.8.0", restart=True)),
         (0.3, d.CommitFailed("over its maximum", "root")),
+        (1, PodSeen(key, "shop", f"pod-{key}", resources=_size(rng), node=rng.choice([node, None]))),
+        (0.5, PodSeen(key, phase=rng.choice(["Running", "Failed"]), hold=rng.choice(["", "volume"]))),
+        (0.5, PodDeleted(key)),
     ]
     if broken:
         reading = o.Reading("queue", rng.choice(QUEUES), "allocated", _size(rng))

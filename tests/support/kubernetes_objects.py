@@ -1,7 +1,14 @@
 """Kubernetes' objects as the API server writes them, with only what a test cares about."""
 
+import json
+from operator import attrgetter
+
 import msgspec
 
+from hindcast.core.importers.kubernetes.lists import read_list
+from hindcast.core.importers.source_events import Tally
+from hindcast.core.importers.wrappers.documents import Document
+from hindcast.core.importers.wrappers.layout import Layout, SavedAs
 from hindcast.core.kubernetes.objects import NodeObject, PodObject
 
 YUNIKORN = "yunikorn.apache.org/"
@@ -40,3 +47,9 @@ def pod(name, **given):
 
 def node(name, **given):
     return msgspec.convert(node_json(name, **given), NodeObject)
+
+
+def listed(*items):
+    """The source events of a saved list."""
+    document = Document("pods.json", [json.dumps({"items": items})], Layout(SavedAs.JSON), Tally(), print)
+    return sorted(read_list(document, "Pod"), key=attrgetter("at_ns"))

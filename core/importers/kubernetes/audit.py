@@ -133,20 +133,26 @@ def _pod_changes(at_ns: int, origin: str, record: _AuditRecord) -> Iterator[Sour
     if _field(response, "metadata", "uid") and _field(response, "spec"):
         yield saw_pod(at_ns, origin, msgspec.convert(response, PodObject))
     elif target.subresource == "binding" and (node := _text(_field(request, "target", "name"))):
-        yield SawPod(at_ns, origin, f"{name} is bound to {node}", replace(named, node=node, hold="", detail=""))
+        yield SawPod(
+            at_ns, origin, f"{name} is bound to {node}", replace(named, node=node, hold="", detail="")
+        )
     elif target.subresource == "status" and is_phase(phase := _text(_field(request, "status", "phase"))):
         yield SawPod(at_ns, origin, f"{name} is {phase}", replace(named, phase=phase))
     elif record.verb.startswith("delete") or target.subresource == "eviction":
         options = _field(request, "deleteOptions") or request
         # A kubelet deletes a pod only when it has stopped.
-        at_once = _field(options, "gracePeriodSeconds") == 0 or record.user.username.startswith("system:node:")
+        at_once = _field(options, "gracePeriodSeconds") == 0 or record.user.username.startswith(
+            "system:node:"
+        )
         if target.name:
             uid = _text(_field(options, "preconditions", "uid")) or named.key
             yield SawPodDeletion(at_ns, origin, f"{name} is to be deleted", replace(named, key=uid), at_once)
         for item in _field(response, "items") or ():
             seen = saw_pod(at_ns, origin, msgspec.convert(item, PodObject))
             yield seen
-            yield SawPodDeletion(at_ns, origin, f"pod {seen.pod.namespace}/{seen.pod.pod} is to be deleted", seen.pod, at_once)
+            yield SawPodDeletion(
+                at_ns, origin, f"pod {seen.pod.namespace}/{seen.pod.pod} is to be deleted", seen.pod, at_once
+            )
 
 
 def _from_google(call: _GoogleCall) -> _AuditRecord:

@@ -86,7 +86,7 @@ class ClusterTracker:
         key = self._key_of(seen.pod)
         if not key or key in self._deleted_pods or self._is_stale(key, seen.version):
             return
-        if key in self._state.cluster.pods or seen.pod.pod:
+        if key in self._state.cluster.pods or (seen.pod.pod and not seen.deleted):
             self._describe_pod(seen, seen.pod if seen.pod.key else replace(seen.pod, key=key))
         if seen.deleted:
             self._deleted_pods.put(key, None)
@@ -108,10 +108,11 @@ class ClusterTracker:
             if earlier and seen.hold is None:
                 seen.hold = earlier.hold
             self._remarks.put(key, seen)
-        elif not (real.seen.node or real.has_ended):
-            # A gate's removal is seen in the pod itself, and its event may come late.
-            if "scheduling_gate" not in (seen.hold, real.seen.hold) or real.seen.constraints is None:
-                self._describe_pod(seen, PodSeen(key, hold=seen.hold, detail=seen.says))
+            return
+        # The pod itself shows its gates, and an event about them may come after they have gone.
+        about_gates = "scheduling_gate" in (seen.hold, real.seen.hold) and real.seen.constraints is not None
+        if not (real.seen.node or real.has_ended or about_gates):
+            self._describe_pod(seen, PodSeen(key, hold=seen.hold, detail=seen.says))
 
     def _fill_in(self, seen: SawBackdated) -> None:
         about, cluster = seen.about, self._state.cluster
@@ -209,4 +210,6 @@ def _onwards(about: PodSeen, known: PodSeen) -> PodSeen:
 
 def _unknown_part(about: Seen, known: Seen) -> Seen:
     pairs = zip(about.__struct_fields__[1:], astuple(known)[1:], strict=True)
-    return replace(about, **{name: None for name, value in pairs if value is not None and name != "partition"})
+    return replace(
+        about, **{name: None for name, value in pairs if value is not None and name != "partition"}
+    )

@@ -79,7 +79,9 @@ def saw_node(at_ns: int, origin: str, node: NodeObject, deleted: bool = False) -
 
 def _has_run_out(about: Metadata) -> bool:
     """This is an object's last state, which not every source marks as a deletion."""
-    return bool(about.deletion_timestamp) and about.deletion_grace_period_seconds == 0 and not about.finalizers
+    return (
+        bool(about.deletion_timestamp) and about.deletion_grace_period_seconds == 0 and not about.finalizers
+    )
 
 
 def _version(about: Metadata) -> int:

@@ -56,7 +56,9 @@ class WatchStream(DocumentFormat):
     is_stream = True
 
     def recognises(self, outline: Outline) -> bool:
-        kinds = outline.values("object.kind") or (outline.values("kind") if outline.has("metadata.uid") else [])
+        kinds = outline.values("object.kind") or (
+            outline.values("kind") if outline.has("metadata.uid") else []
+        )
         return any(kind in ("Pod", "Node", "Event") for kind in kinds)
 
     def read(self, document: Document) -> Iterator[SourceEvent]:
@@ -68,7 +70,9 @@ class AuditLog(LogFormat):
     title = "the API server's audit log"
     from_scheduler = False
     rank = 60
-    line_start = own_line = re.compile(r'\{\\?"kind\\?": ?\\?"Event\\?", ?\\?"apiVersion\\?": ?\\?"audit\.k8s\.io\\?/')
+    line_start = own_line = re.compile(
+        r'\{\\?"kind\\?": ?\\?"Event\\?", ?\\?"apiVersion\\?": ?\\?"audit\.k8s\.io\\?/'
+    )
 
     def record_path(self, outline: Outline) -> str | None:
         for path, prefix in (("", ""), ("item", "item."), ("items.item", "items.item.")):

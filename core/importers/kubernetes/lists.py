@@ -72,10 +72,14 @@ class _ListReader:
         self._at_ns = max(self._at_ns, changed_ns)
         self._current.append(seen)
         ours = now.scheduler == "yunikorn"
-        self._pods[now.key] = RealPod(f"{now.namespace}/{now.pod}", now.node or "", pod.status.phase, ours, changed_ns)
+        self._pods[now.key] = RealPod(
+            f"{now.namespace}/{now.pod}", now.node or "", pod.status.phase, ours, changed_ns
+        )
         gated = now.hold == "scheduling_gate"  # a gate cannot be added later
         created = replace(now, node=None, phase="Pending", terminating=None)
-        stages = [(now.created_ns, "was created", created if gated else replace(created, hold=None, detail=None))]
+        stages = [
+            (now.created_ns, "was created", created if gated else replace(created, hold=None, detail=None))
+        ]
         if now.node:
             stages.append((pod_bound_ns(pod), f"was bound to {now.node}", PodSeen(now.key, node=now.node)))
         if now.phase in ENDED_PHASES:
@@ -94,4 +98,8 @@ class _ListReader:
         self._current.append(seen)
         at_first = replace(seen.node, taints=lasting_taints(seen.node.taints), cordoned=None)
         created_ns = stamp_ns(node.metadata.creation_timestamp)
-        return [SawBackdated(created_ns, origin, f"node {at_first.node} was created", at_first)] if created_ns else []
+        return (
+            [SawBackdated(created_ns, origin, f"node {at_first.node} was created", at_first)]
+            if created_ns
+            else []
+        )

@@ -93,6 +93,8 @@ class Placements:
     def _end(self, seen: SourceEvent, pod: Pod) -> None:
         importer, app = self._importer, pod.app
         placed = pod.phase == "allocated"
-        importer.write(seen, d.Released(pod.key, app.id, pod.node) if placed else d.AskRemoved(pod.key, app.id))
+        importer.write(
+            seen, d.Released(pod.key, app.id, pod.node) if placed else d.AskRemoved(pod.key, app.id)
+        )
         if not app.pods:
             importer.write_step(seen, d.AppStateChanged(app.id, "Completed"), d.AppRemoved(app.id))

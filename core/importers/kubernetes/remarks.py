@@ -17,8 +17,16 @@ _UNBLOCKED = ("has become schedulable", "fits in the available")
 
 def saw_event(at_ns: int, origin: str, event: EventObject) -> SawPodRemark | None:
     """None for an event that is about something else."""
-    about, message = event.regarding or event.involved_object, (event.note or event.message)[:MAX_DETAIL_CHARS]
-    if about is None or about.kind != "Pod" or not about.uid or not (meant := _meaning(event.reason, message)):
+    about, message = (
+        event.regarding or event.involved_object,
+        (event.note or event.message)[:MAX_DETAIL_CHARS],
+    )
+    if (
+        about is None
+        or about.kind != "Pod"
+        or not about.uid
+        or not (meant := _meaning(event.reason, message))
+    ):
         return None
     pod = PodSeen(about.uid, about.namespace, about.name)
     return SawPodRemark(at_ns, origin, f"{event.reason}: {message}", pod, *meant)

@@ -54,7 +54,9 @@ def _decode(origin: str, change: str | None, body: Any) -> ClusterEvent | None:
         return None
     if kind == "Node":
         node = msgspec.convert(body, NodeObject)
-        return saw_node(node_changed_ns(node), origin, node, change == "DELETED") if node.metadata.name else None
+        return (
+            saw_node(node_changed_ns(node), origin, node, change == "DELETED") if node.metadata.name else None
+        )
     if kind == "Pod":
         pod = msgspec.convert(body, PodObject)
         return saw_pod(pod_changed_ns(pod), origin, pod, change == "DELETED") if pod.metadata.uid else None
@@ -109,7 +111,11 @@ class _WatchStream:
             for missing in sorted(self._relisting.pop(kind, set()).difference(added, [key])):
                 live.discard(missing)
                 place = seen.at_ns, seen.origin, f"{missing} is no longer listed"
-                yield SawPod(*place, PodSeen(missing), 0, True) if kind is SawPod else SawNode(*place, NodeSeen(missing), 0, True)
+                yield (
+                    SawPod(*place, PodSeen(missing), 0, True)
+                    if kind is SawPod
+                    else SawNode(*place, NodeSeen(missing), 0, True)
+                )
             added.clear()
         if seen.deleted:
             live.discard(key)

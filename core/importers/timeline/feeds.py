@@ -44,6 +44,8 @@ class SourceFeed:
     instance: str = ""
     replaced: bool = False  # its records now come from another process
     lost: str = ""  # why its previous stretch ended
+    of_cluster: bool = False  # it is Kubernetes', not the scheduler's
+    of_changes: bool = False  # and reports each change, as a list does not
 
 
 class CoverageTracker:
@@ -57,11 +59,33 @@ class CoverageTracker:
         self._possible_start: SawStart | None = None
         self._start_reports: set[tuple[SourceFeed | None, bool]] = set()  # of the latest start
         importer.heard_ns = self._state.now_ns
+        self._left_at_ns = 0  # the end of the scheduler's sources, when `leave_unsettled` last looked
+
+    @property
+    def knows_scheduler(self) -> bool:
+        """Whether the log has any of the scheduler's history yet."""
+        return bool(self._state.partitions) and not self._state.cluster_only
+
+    def begin_with_cluster(self, seen: SourceEvent, alone: bool) -> None:
+        """Kubernetes' first word, which may come before any of the scheduler's, or without it."""
+        if not self._state.imported:
+            self._importer.write(seen, Covered(() if alone else _ALWAYS))
+            if alone:
+                self.gap(seen, "late start", "the cluster was already running", forget=True)
+        if alone:
+            self.first_ns = self.first_ns or seen.at_ns
+
+    def leave_unsettled(self, seen: SourceEvent) -> None:
+        """The clock is about to go on without the scheduler, which may have been halfway through a change."""
+        importer = self._importer
+        if self._left_at_ns != importer.heard_ns and importer.history.checker.provisional():
+            importer.write(seen, Gap("no source covers the scheduler after this"))
+        self._left_at_ns = importer.heard_ns
 
     def begin(self, feed: SourceFeed, seen: SourceEvent) -> None:
         """A feed's first source event that says something, which shows whether it saw the start."""
         importer, first = self._importer, feed.first or seen
-        alone, known = not self.live, self._state.imported
+        alone, known = not self.live, self.knows_scheduler
         starts = isinstance(seen, SawStart) and not seen.may_be_reload
         if alone and known and (first.at_ns > importer.heard_ns or feed.lost or feed.replaced):
             reason = feed.lost or "no source covers this time"
@@ -198,9 +222,9 @@ class CoverageTracker:
 
     def before_dump(self, seen: SourceEvent, started_ns: int, version: str | None) -> None:
         """Account for the time up to a dump that no source covers."""
-        importer, state = self._importer, self._state
+        importer = self._importer
         importer.deadlines.run_until(NEVER)
-        if not state.imported:
+        if not self.knows_scheduler:
             self.announce(seen)
             self.gap(seen, "late start", "the history begins with a state dump", forget=True)
         else:

@@ -10,9 +10,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from hindcast.core.importers.source_events import SawAskRemoved, SawEnd, SawLost, SourceEvent
+from hindcast.core.importers.source_events import ClusterEvent, SawAskRemoved, SawEnd, SawLost, SourceEvent
 from hindcast.core.importers.timeline.feeds import SourceFeed
 from hindcast.core.importers.timeline.state import MILLISECOND_NS, SETTLE_NS
+from hindcast.core.model.resources import SECOND_NS
 
 
 class _Waiting(NamedTuple):
@@ -24,13 +25,16 @@ class _Waiting(NamedTuple):
 
 
 def _timed(feed: SourceFeed, source: Iterable[SourceEvent]) -> Iterator[tuple[int, SourceFeed, SourceEvent]]:
-    """Times that never decrease. One that was cut to a millisecond counts from that one's end."""
+    """Times that never decrease. One that was cut to a millisecond or a second counts from that one's end."""
     order_ns, last = 0, None
     for seen in source:
         if isinstance(seen, SawLost) and last:
             yield order_ns, feed, SawEnd(last.at_ns, last.origin, "")
         at_ns = seen.at_ns
-        order_ns = max(order_ns, at_ns if at_ns % MILLISECOND_NS else at_ns + MILLISECOND_NS - 1)
+        if not at_ns % MILLISECOND_NS:
+            in_seconds = isinstance(seen, ClusterEvent) and not at_ns % SECOND_NS
+            at_ns += (SECOND_NS if in_seconds else MILLISECOND_NS) - 1
+        order_ns = max(order_ns, at_ns)
         yield order_ns, feed, seen
         last = seen
     if last:

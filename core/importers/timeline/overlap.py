@@ -8,7 +8,6 @@ from hindcast.core.importers.source_events import (
     SawCommitFailed,
     SawGangTimeout,
     SawNote,
-    SawPodList,
     SawSnapshot,
     SawStart,
     SourceEvent,
@@ -42,7 +41,7 @@ class Overlap:
     def holds(self, feed: SourceFeed, seen: SourceEvent) -> bool:
         """Whether to skip the source event. One that is old and yet unseen cannot be put in its place."""
         coarse = seen.at_ns % MILLISECOND_NS == 0
-        if seen.at_ns > self.end_ns or isinstance(seen, SawPodList):
+        if seen.at_ns > self.end_ns:
             feed.caught_up = True
             return False
         if coarse and seen.at_ns + MILLISECOND_NS > self.end_ns and not isinstance(seen, _NEVER_REPEATED):

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.kubernetes.pods import cached_pods
 from hindcast.core.importers.source_events import SawSnapshot, Tally
+from hindcast.core.importers.yunikorn.shim_cache import cached_pods
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.model.state import FINISHED

@@ -22,6 +22,7 @@ class Gap(Observation, frozen=True, tag="gap"):
 
     reason: str
     forget: bool = False  # too much is missing to go on from the known state
+    of_cluster: bool = False  # only Kubernetes' records are, and the scheduler's are whole
 
 
 class Posted(Observation, frozen=True, tag="posted"):

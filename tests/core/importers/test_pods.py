@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-import msgspec
 import pytest
 from support.importing import (
     START,
@@ -16,12 +15,10 @@ from support.importing import (
     started,
     truth_of,
 )
+from support.kubernetes_objects import listed
 
 from hindcast.core.errors import InputError
 from hindcast.core.forensics.coverage import coverage
-from hindcast.core.importers.kubernetes.pods import read_pod_list
-from hindcast.core.importers.source_events import Tally
-from hindcast.core.yunikorn.wire import ListedPod
 
 RUNNING = [*started(), *placed(1, "a"), *placed(1, "b"), *placed(1, "c")]
 
@@ -40,7 +37,7 @@ def pod(uid, phase="Running", node="n1"):
 
 
 def pod_list(*pods):
-    return read_pod_list(msgspec.convert(pods, list[ListedPod]), "pods.json", Tally())
+    return listed(*pods)
 
 
 def disputed(*sources):
