@@ -4,7 +4,7 @@ from hindcast.core.explain.answers import Reason
 from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.phrases import part, shortfall, some, spelled
 from hindcast.core.model.state import App, Pod
-from hindcast.core.rules.limits import selects
+from hindcast.core.rules.nodes import has_room
 from hindcast.core.text.wording import duration, quantities
 
 
@@ -44,10 +44,9 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     too_small = [other for other in placeholders if shortfall(pod, other.size)]
     opening = f"While {group} has placeholders outstanding it can only replace one"
     if usable:
-        nodes = (partition.nodes.get(other.node or "") for other in usable)
-        if any(node and selects(pod, node) for node in nodes) or context.nodes(partition).first_fit(pod):
+        if _can_swap(context, pod, usable):
             return Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace.")
-        text = f"{opening}. No placeholder's node matches its node selector, and no other node has room."
+        text = f"{opening}. Its constraints rule out each placeholder's node, and no other node takes it."
         return Reason("placeholders", text, timeout_line(context, pod.app))
     if too_small:
         short = shortfall(pod, too_small[0].size)
@@ -84,6 +83,18 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
         "Only a new placeholder, or submitting the application again, ends this wait."
     )
     return Reason("placeholders", text, [why])
+
+
+def _can_swap(context: ExplainContext, pod: Pod, placeholders: list[Pod]) -> bool:
+    partition = pod.app.partition
+    nodes = context.nodes(partition)
+    for placeholder in placeholders:
+        if (node := partition.nodes.get(placeholder.node or "")) and nodes.first_for_member(
+            pod, placeholder, [node]
+        ):
+            return True
+    roomy = (node for node in nodes.in_order() if has_room(pod, node))
+    return nodes.first_for_member(pod, min(placeholders, key=lambda each: each.placed_idx), roomy) is not None
 
 
 def timeout_line(context: ExplainContext, app: App) -> list[str]:

@@ -1,20 +1,22 @@
 """Why no node takes an ask that its limits let through, and by how much."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from hindcast.core.explain.answers import Reason
 from hindcast.core.explain.caps import blame_leak
+from hindcast.core.explain.constraints import REFUSED_FOR, rule_behind
 from hindcast.core.explain.context import ExplainContext, sizes_are_known
 from hindcast.core.explain.phrases import joined, part, shortfall, some, spelled, unconfirmed
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import recorded, recounted, reserving_age_ns, room, selects
-from hindcast.core.rules.nodes import has_room, is_large_enough
+from hindcast.core.rules.limits import recorded, recounted, reserving_age_ns, room
+from hindcast.core.rules.neighbours import refusal_of
+from hindcast.core.rules.nodes import Refusal, has_room, is_large_enough
 from hindcast.core.scheduler import reservations
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.text.wording import duration, plural, quantities
 
-_UNSELECTED, _SMALL, _DRAINED = "not matching its node selector", "too small", "drained"
-_RESERVED, _FULL = "reserved for another ask", "too full"
+_SMALL, _DRAINED, _RESERVED, _FULL = "too small", "drained", "reserved for another ask", "too full"
 
 
 def node_reason(context: ExplainContext, pod: Pod) -> Reason:
@@ -25,11 +27,8 @@ def node_reason(context: ExplainContext, pod: Pod) -> Reason:
     if pod.spec.required_node:
         return _required(context, pod, pod.spec.required_node)
     own = partition.nodes.get(pod.reserved_node or "")
-    if (
-        taker := own
-        if own and has_room(pod, own) and selects(pod, own)
-        else context.nodes(partition).first_fit(pod)
-    ):
+    nodes = context.nodes(partition)
+    if taker := own if own and has_room(pod, own) and nodes.accepts(pod, own) else nodes.first_fit(pod):
         return _unhindered(taker)
     if own:
         reason = _short_on(context, pod, own, Reason("reserved", f"It has reserved {own.id}"))
@@ -45,7 +44,7 @@ def node_reason(context: ExplainContext, pod: Pod) -> Reason:
     else:
         reason = _survey(context, pod)
     open_to_it = (n for n in partition.nodes.values() if n is own or (n.schedulable and not n.reservations))
-    _check_for_leak(context, pod, reason, [node for node in open_to_it if selects(pod, node)])
+    _check_for_leak(context, pod, reason, open_to_it)
     return reason
 
 
@@ -64,12 +63,10 @@ def _required(context: ExplainContext, pod: Pod, name: str) -> Reason:
         reason.text += (
             f", which is too small even when empty: it has {size} ({quantities(reason.short)} short)."
         )
-    elif has_room(pod, node) and selects(pod, node):
+    elif has_room(pod, node) and context.nodes(node.partition).accepts(pod, node):
         return _unhindered(node)
     else:
-        _check_for_leak(
-            context, pod, _short_on(context, pod, node, reason), [node] if selects(pod, node) else []
-        )
+        _check_for_leak(context, pod, _short_on(context, pod, node, reason), [node])
     return reason
 
 
@@ -78,8 +75,8 @@ def _short_on(context: ExplainContext, pod: Pod, node: Node, reason: Reason) -> 
     reason.node = node.id
     if node.capacity is None:
         reason.text += ", whose size the log does not give."
-    elif not selects(pod, node):
-        reason.text += f", which does not match its node selector ({_selector(pod)})."
+    elif refusal := refusal_of(pod, node, context.nodes(node.partition).neighbours_of(pod)):
+        reason.text += f", a node {REFUSED_FOR[refusal]} ({rule_behind(refusal, pod, [node])})."
     else:
         reason.short = shortfall(pod, room(node, recorded))
         reason.text += f", and waits for room there: {_gap(pod, node)}."
@@ -106,17 +103,8 @@ def _occupants(pod: Pod, node: Node) -> list[str]:
     return lines + unconfirmed(held, short)
 
 
-def _selector(pod: Pod) -> str:
-    wanted = (pod.spec.node_selector or {}).items()
-    return ", ".join(
-        f"{name}={value if isinstance(value, str) else '|'.join(value)}" for name, value in wanted
-    )
-
-
-def _refusal(pod: Pod, node: Node) -> str:
-    """The most lasting of its objections."""
-    if not selects(pod, node):
-        return _UNSELECTED
+def _objection(pod: Pod, node: Node) -> str:
+    """The most lasting one, of a node that the ask's constraints allow."""
     if not is_large_enough(pod, node):
         return _SMALL
     if not node.schedulable:
@@ -136,24 +124,37 @@ def _survey(context: ExplainContext, pod: Pod) -> Reason:
     partition = pod.app.partition
     if not partition.nodes:
         return Reason("no-node", f"Partition {partition.name} has no nodes.")
-    refused = defaultdict[str, list[Node]](list)
+    refused, barred = defaultdict[str, list[Node]](list), defaultdict[Refusal, list[Node]](list)
+    neighbours = context.nodes(partition).neighbours_of(pod)
     for node in partition.nodes.values():
-        refused[_refusal(pod, node)].append(node)
-    if set(refused) == {_UNSELECTED}:
-        return Reason("no-node", f"No node matches its node selector ({_selector(pod)}).")
-    if set(refused) <= {_UNSELECTED, _SMALL}:
-        node = _nearest(pod, refused[_SMALL], when_empty=True)
+        if refusal := refusal_of(pod, node, neighbours):
+            barred[refusal].append(node)
+        refused[REFUSED_FOR[refusal] if refusal else _objection(pod, node)].append(node)
+    rules = [
+        f"{REFUSED_FOR[refusal].capitalize()} ({rule_behind(refusal, pod, its)}): {some([node.id for node in its])}."
+        for refusal, its in barred.items()
+    ]
+    if list(barred) == ["node selector"] and len(refused) == 1:
+        return Reason(
+            "no-node", f"No node matches its node selector ({rule_behind('node selector', pod, ())})."
+        )
+    too_large = not any(is_large_enough(pod, node) for node in partition.nodes.values())
+    if too_large or (_SMALL in refused and len(refused) == len(barred) + 1):
+        node = _nearest(
+            pod, list(partition.nodes.values()) if too_large else refused[_SMALL], when_empty=True
+        )
         short = shortfall(pod, node.size)
         text = (
-            f"No node{' that it selects' if _UNSELECTED in refused else ''} is large enough, even when empty. "
+            f"No node{'' if too_large else ' that its constraints allow'} is large enough, even when empty. "
             f"The nearest, {node.id}, has {spelled(part(partition.units, node.size, short))} "
             f"({quantities(short)} short)."
         )
-        return Reason("too-large", text, node=node.id, short=short)
+        return Reason("too-large", text, [] if too_large else rules, node=node.id, short=short)
     ranked = sorted(refused, key=lambda why: -len(refused[why]))
     counts = joined([f"{len(refused[why]):,} {why}" for why in ranked])
-    tally = f"Of {len(partition.nodes):,} nodes: {counts}" if ranked[1:] else f"Each is {ranked[0]}"
-    reason = Reason("no-node", f"No node can take it. {tally}.")
+    reason = Reason(
+        "no-node", f"No node can take it. Of {plural(len(partition.nodes), 'node')}: {counts}.", rules
+    )
     if full := refused[_FULL]:
         node = _nearest(pod, full)
         reason.node, reason.short = node.id, shortfall(pod, room(node, recorded))
@@ -169,8 +170,11 @@ def _survey(context: ExplainContext, pod: Pod) -> Reason:
     return reason
 
 
-def _check_for_leak(context: ExplainContext, pod: Pod, reason: Reason, nodes: list[Node]) -> None:
-    drifting = [node for node in nodes if room(node, recounted) != room(node, recorded)]
+def _check_for_leak(context: ExplainContext, pod: Pod, reason: Reason, nodes: Iterable[Node]) -> None:
+    accepts = context.nodes(pod.app.partition).accepts
+    drifting = [
+        node for node in nodes if room(node, recounted) != room(node, recorded) and accepts(pod, node)
+    ]
     if fitting := [node for node in drifting if not shortfall(pod, room(node, recounted))]:
         books = [book for node in fitting for book in (node.allocated, node.occupied)]
         blame_leak(
@@ -193,4 +197,6 @@ def why_no_reservation(context: ExplainContext, pod: Pod) -> str:
         return f"It is too young to reserve a node, for another {duration(young_ns)} (reservation.delay)."
     if choice.kind == "nothing-to-reserve":
         return "It cannot reserve a node: each that is large enough is drained or reserved."
-    return "It cannot reserve a node: only the best candidate is tried, and that does not match its node selector."
+    return (
+        "It cannot reserve a node: only the best candidate is tried, and its constraints rule that one out."
+    )

@@ -9,6 +9,7 @@ from hindcast.core.explain.blocked import blocker_of, headroom_cap, is_waiting, 
 from hindcast.core.explain.context import ExplainContext
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules import limits
+from hindcast.core.rules.nodes import shape_of
 from hindcast.core.text.wording import duration
 
 MOST_WAITS = 5
@@ -20,7 +21,7 @@ def waits_among(context: ExplainContext, pods: Iterable[Pod]) -> tuple[list[Wait
     for pod in filter(is_waiting, pods):
         blocker = blocker_of(pod, context.state)
         # One limit holds asks of every size, but each shape has its own story with the nodes.
-        shape = limits.shape_of(pod) if blocker is None or blocker.kind == "placeholder" else None
+        shape = shape_of(pod) if blocker is None or blocker.kind == "placeholder" else None
         groups.setdefault((waits_for(pod, context.state), shape), []).append(pod)
     ranked = sorted(groups.values(), key=len, reverse=True)
     shown = [

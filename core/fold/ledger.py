@@ -27,6 +27,7 @@ class Touched:
     cause: Event | None = None  # the step's first event with postings of its own, or else its first change
     cause_idx: int = 0
     irregular: bool = False  # the cause has postings of its own
+    constrained: bool = False  # a pod was given constraints
     pods: list[Pod] = field(default_factory=list)
     books: list[Book] = field(default_factory=list)
     entries: list[tuple[Book, str]] = field(default_factory=list)
@@ -40,7 +41,7 @@ class Touched:
     cluster_pods: list[ClusterPod] = field(default_factory=list)
 
     def clear(self) -> None:
-        self.cause, self.irregular = None, False
+        self.cause, self.irregular, self.constrained = None, False, False
         self.pods, self.books, self.entries = [], [], []
         if self.apps or self.nodes or self.queues or self.charges or self.timers or self.misfits:
             self.apps, self.nodes, self.queues, self.charges = [], [], [], []

@@ -104,6 +104,7 @@ def node_charged(ledger: Ledger, event: NodeCharged) -> None:
             end_charge(ledger, earlier)
         spec, size = with_description(ledger.state, event), partition.units.pack(event.resources)
         charge = partition.charges[event.key] = Charge(partition, spec, size)
+        ledger.touched.constrained |= spec.constraints is not None
         post_charge(ledger, charge, 1)
 
 

@@ -69,6 +69,8 @@ def ask_added(ledger: Ledger, event: AskAdded) -> None:
     app.pods[event.key] = partition.pods[event.key] = pod
     if event.created_ns is not None:
         app.submitted_ns = min(app.submitted_ns, created_ns)
+    if spec.constraints is not None:
+        ledger.touched.constrained = True
     if event.placeholder and (group := _task_group(pod)):
         group.received += 1
     post_pod(ledger, pod, 1)
@@ -93,6 +95,7 @@ def pod_changed(ledger: Ledger, event: PodChanged) -> None:
     given = {name: getattr(event, name) for name in _CHANGEABLE}
     pod.spec = replace(pod.spec, **{name: value for name, value in given.items() if value is not None})
     pod.size = ledger.state.units.pack(pod.spec.resources)
+    ledger.touched.constrained |= event.constraints is not None
     if event.node is not None and pod.phase != "pending":
         pod.node = event.node
     post_pod(ledger, pod, 1)

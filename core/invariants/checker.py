@@ -8,9 +8,9 @@ kinds of question. Do the books match the recount, and do the facts agree with e
 scheduling came to rest, was any ask left waiting that could have run (`liveness.py`)?
 
 A second opinion is only worth having if it cannot repeat the first one's mistakes. So nothing here
-uses the scheduler's rules: `fit.py` and `quotas.py` state them again, in another way, and an import
-contract keeps it so. The last two questions need predicates and timers that no outside source
-reports, so they are put only to our own scheduler.
+uses the scheduler's rules: `fit.py`, `constraints.py` and `quotas.py` state them again, in another way,
+and an import contract keeps it so. The last two questions need predicates and timers that no outside
+source reports, so they are put only to our own scheduler.
 
 Recounting the cluster after every step would be far too slow. The fold lists what each step touched,
 and only those objects are looked at again. A few events can only be judged against the state before
@@ -22,6 +22,7 @@ from typing import Any
 
 from hindcast.core.fold import Touched
 from hindcast.core.invariants import applications, commits, evidence, references
+from hindcast.core.invariants.constraints import SurroundingsByPartition
 from hindcast.core.invariants.liveness import Liveness
 from hindcast.core.invariants.quotas import Quotas
 from hindcast.core.invariants.recount import Recount
@@ -52,8 +53,8 @@ class Checker:
         self.tracker = ViolationTracker(state)
         self.totals = Totals(self.tracker)
         self._recount = Recount(state)
-        self._quotas = Quotas()
-        self.liveness = Liveness(self.tracker, self._quotas)
+        self._quotas, self._surroundings = Quotas(), SurroundingsByPartition(state)
+        self.liveness = Liveness(self.tracker, self._quotas, self._surroundings)
         self._turned_running: list[App] = []
         self._newly_grouped: App | None = None  # by the current step
         # Events that are judged against the state before them, or that change how others are judged.
@@ -104,6 +105,8 @@ class Checker:
             self._check_objects(touched)
             tracker.observing = False
             if not state.imported:
+                if self._surroundings or touched.constrained:
+                    self._surroundings.follow(touched)
                 self.liveness.follow(touched)
         if totals.settling:
             totals.settle()
@@ -186,7 +189,9 @@ class Checker:
     def _before_placement(self, event: Allocated) -> None:
         if event.how == "scheduled" and (pod := self._own_pod(event, event.key)):
             app = pod.app
-            problem = commits.placement_problem(pod, app.partition.nodes.get(event.node or ""), self._quotas)
+            problem = commits.placement_problem(
+                pod, app.partition.nodes.get(event.node or ""), self._quotas, self._surroundings
+            )
             if not (problem or app.counted) and (app.group is None or app is self._newly_grouped):
                 problem = commits.group_problem(pod, self._quotas)
             if problem:
@@ -201,7 +206,12 @@ class Checker:
     def _before_swap(self, event: SwapStarted) -> None:
         pod, placeholder = self._own_pod(event, event.key), self._own_pod(event, event.placeholder)
         node = pod.app.partition.nodes.get(event.node or "") if pod else None
-        if pod and placeholder and node and (problem := commits.swap_problem(pod, placeholder, node)):
+        if (
+            pod
+            and placeholder
+            and node
+            and (problem := commits.swap_problem(pod, placeholder, node, self._surroundings))
+        ):
             self._file_invalid(pod, node.id, problem)
 
     def _before_app_change(self, event: AppChanged) -> None:
@@ -231,7 +241,7 @@ class Checker:
         self.totals.doubt(affected)
 
     def _before_coverage(self, event: Covered) -> None:
-        self.liveness = Liveness(self.tracker, self._quotas)  # no source gives what it would need
+        self.liveness = Liveness(self.tracker, self._quotas, self._surroundings)  # imports are not judged
         dropped = self._state.covered - set(event.books)
         self._doubt(lambda kind: kind in dropped or not event.books)
 

@@ -6,6 +6,7 @@ placeholder was granted, so it answers to no quota, but it must not be larger th
 """
 
 from hindcast.core.invariants import fit
+from hindcast.core.invariants.constraints import SurroundingsByPartition
 from hindcast.core.invariants.quotas import Quotas
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events.decisions import CommitFailed
@@ -24,13 +25,17 @@ def invalid_placement(pod: Pod, node_id: str | None, problem: str) -> Violation:
     )
 
 
-def placement_problem(pod: Pod, node: Node | None, quotas: Quotas) -> str | None:
+def placement_problem(
+    pod: Pod, node: Node | None, quotas: Quotas, surroundings: SurroundingsByPartition
+) -> str | None:
     if problem := node_problem(pod, node):
         return problem
     assert node is not None
     if (required := pod.spec.required_node) is not None and required != node.id:
         return f"it requires {required}"
-    if problem := fit.unmet_constraint(pod, node):
+    if problem := fit.unmet_constraint(pod, node) or (
+        surroundings.bar_on(pod, node) if surroundings else None
+    ):
         return problem
     quota = quotas.exceeded(pod)
     return None if quota is None else f"{quota} forbids it"
@@ -59,11 +64,11 @@ def group_problem(pod: Pod, quotas: Quotas) -> str | None:
     return f"{pod.app.id} is charged to {names[0]}, and the limits name {names[1]}"
 
 
-def swap_problem(pod: Pod, placeholder: Pod, node: Node) -> str | None:
+def swap_problem(pod: Pod, placeholder: Pod, node: Node, surroundings: SurroundingsByPartition) -> str | None:
     """YuniKorn's core does not look at a gang member's required node, so neither does this."""
     if larger := fit.exceeded_type(pod, 0, placeholder.spec.resources, 0):
         return f"it wants more {larger} than its placeholder {placeholder.key} holds"
-    return fit.unmet_constraint(pod, node)
+    return fit.unmet_constraint(pod, node) or surroundings.bar_on(pod, node, placeholder)
 
 
 def failed_commit(partition: Partition, event: CommitFailed) -> Violation:

@@ -10,10 +10,12 @@ Only if that fails are its asks judged again, one by one.
 import heapq
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from hindcast.core.fold import Touched
 from hindcast.core.invariants import fit
+from hindcast.core.invariants.constraints import Surroundings, SurroundingsByPartition
 from hindcast.core.invariants.quotas import Quota, Quotas
 from hindcast.core.invariants.violations import Invariant, Violation, ViolationTracker
 from hindcast.core.model.books import Book, BookKey
@@ -22,9 +24,10 @@ from hindcast.core.model.heap import PrunedHeap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Node, Partition, Pod
 
-Watched = Book | Partition  # a partition stands for any of its nodes
+Watched = Book | Partition | Surroundings  # a partition stands for any of its nodes
 # Partition, the books watched, whether nodes are, the step that last woken it, and its asks.
 SavedGroup = tuple[str, list[BookKey], bool, int, list[str]]
+_ID = attrgetter("id")
 
 
 class WaitReason(NamedTuple):
@@ -40,7 +43,10 @@ class WaitingGroup:
 
 
 class Liveness:
-    def __init__(self, tracker: ViolationTracker, quotas: Quotas) -> None:
+    def __init__(
+        self, tracker: ViolationTracker, quotas: Quotas, surroundings: SurroundingsByPartition
+    ) -> None:
+        self._surroundings = surroundings
         self._tracker, self._state, self._quotas = tracker, tracker.state, quotas
         self._due: dict[Pod, int] = {}  # to be judged at the next rest, with the event to blame
         self._groups: dict[Hashable, WaitingGroup] = {}
@@ -85,13 +91,18 @@ class Liveness:
         for node in nodes:
             self._changed_nodes[node] = None
             changed.append(node.partition)
+        changed += (each for each in self._surroundings.values() if each.has_changed)
         for watched in changed:
             for group in self._watchers.get(watched, ()):
                 self._woken[group] = idx
 
     def judge_at_rest(self) -> None:
-        if not (self._due or self._woken or self._young):
-            return
+        if self._due or self._woken or self._young:
+            self._judge_waiting()
+        for surroundings in self._surroundings.values():
+            surroundings.come_to_rest()
+
+    def _judge_waiting(self) -> None:
         due, self._due = self._due, {}
         for group, idx in list(self._woken.items()):
             if not group.reason.holds(self._changed_nodes):
@@ -118,22 +129,44 @@ class Liveness:
         if quota := self._quotas.exceeded(pod):
             return self._over_quota(quota, pod)
         if (own := partition.nodes.get(pod.reserved_node or "")) and fit.fits(pod, own):
-            return _violation("idle", pod, own, "it has room on the node that it reserved")
+            if not self._surroundings.bar_on(pod, own):
+                return _violation("idle", pod, own, "it has room on the node that it reserved")
+            if spec.required_node is not None or not isinstance(verdict := self._judge_free(pod), Violation):
+                return WaitReason(pod, (partition, self._surroundings[partition]), lambda nodes: False)
+            return verdict
         if spec.required_node is not None:
             return self._judge_pinned(pod, partition.nodes.get(spec.required_node))
-        old_enough_ns = self._reserving_from_ns(pod)
-        could_reserve = own is None and self._state.settings.reservations and not spec.node_selector
+        return self._judge_free(pod)
+
+    def _judge_free(self, pod: Pod) -> Violation | WaitReason:
+        """For an ask that may go to any open node.
+
+        Only the best node to reserve is tried. Which that is, is the scheduler's policy. So the ask is
+        starved only if it may run on every open node that is large enough.
+        """
+        partition, old_enough_ns = pod.app.partition, self._reserving_from_ns(pod)
+        could_reserve = pod.reserved_node is None and self._state.settings.reservations
         must_reserve = could_reserve and old_enough_ns <= self._state.now_ns
         if could_reserve and not must_reserve:
             self._young.push((old_enough_ns, pod.idx, pod))
-        reason = _no_node(pod, must_reserve)
-        if reason.name in self._groups or reason.holds(partition.nodes.values()):
+        reason, surroundings = _no_node(pod, must_reserve), self._surroundings.get(partition)
+        refused_name = (reason.name, surroundings and surroundings.appearance_of(pod))
+        if group := self._groups.get(reason.name) or self._groups.get(refused_name):
+            return group.reason
+        if reason.holds(partition.nodes.values()):
             return reason
-        open_nodes = [node for _, node in sorted(partition.nodes.items()) if _is_open(node)]
-        if node := next((node for node in open_nodes if fit.fits(pod, node)), None):
+        sample = pod.look_alike()
+        large = [
+            node for node in partition.nodes.values() if _is_open(node) and fit.is_large_enough(pod, node)
+        ]
+        allowed = _allowed(sample, large, surroundings)
+        if node := min((node for node in allowed if fit.has_room(pod, node)), key=_ID, default=None):
             return _violation("idle", pod, node, f"it fits on {node.id} and is within every limit")
-        node = next(node for node in open_nodes if fit.is_large_enough(pod, node))
-        return _violation("starved", pod, node, f"it has no reservation and could reserve {node.id}")
+        refusing = next((node for node in large if node not in allowed), None)
+        if refusing is None:
+            node = min(large, key=_ID)
+            return _violation("starved", pod, node, f"it has no reservation and could reserve {node.id}")
+        return _refused(refused_name, sample, refusing if must_reserve else None, surroundings)
 
     def _judge_pinned(self, pod: Pod, node: Node | None) -> Violation | WaitReason:
         if pod.reserved_node is not None:
@@ -180,6 +213,9 @@ class Liveness:
             partition = self._state.partitions[name]
             watch: tuple[Watched, ...] = tuple(partition.book(*key) for key in books)
             watch += (partition,) if watches_nodes else ()
+            watch += (
+                (self._surroundings[partition],) if watches_nodes and partition in self._surroundings else ()
+            )
             for pod in (partition.pods[key] for key in keys):
                 if woken_idx and not watch:
                     self._due[pod] = woken_idx
@@ -226,6 +262,32 @@ def _no_node(pod: Pod, must_reserve: bool) -> WaitReason:
         )
 
     return WaitReason((partition, fit.demands_of(pod), must_reserve), (partition,), holds)
+
+
+def _allowed(pod: Pod, nodes: Iterable[Node], surroundings: Surroundings | None) -> set[Node]:
+    suitable = {node for node in nodes if fit.unmet_constraint(pod, node) is None}
+    return surroundings.unbarred(pod, suitable) if surroundings else suitable
+
+
+def _refused(name: Hashable, pod: Pod, excuse: Node | None, surroundings: Surroundings | None) -> WaitReason:
+    """Constraints keep it off every node that has room. `excuse` is a node that it could not reserve."""
+    partition = pod.app.partition
+
+    def holds(nodes: Iterable[Node]) -> bool:
+        if surroundings and surroundings.upset:
+            return False
+        if surroundings and surroundings.may_have_lifted(pod):
+            nodes = partition.nodes.values()
+        roomy = [
+            node
+            for node in nodes
+            if node.partition is partition and _is_open(node) and fit.has_room(pod, node)
+        ]
+        if excuse and not (_is_open(excuse) and fit.is_large_enough(pod, excuse)):
+            return False
+        return not _allowed(pod, [*roomy, excuse] if excuse else roomy, surroundings)
+
+    return WaitReason(name, (partition, surroundings) if surroundings else (partition,), holds)
 
 
 def _violation(invariant: Invariant, pod: Pod, node: Node, why: str) -> Violation:

@@ -34,9 +34,10 @@ BlockerKind = Literal[
     "too-young-to-reserve",
     "nothing-to-reserve",  # no open node is large enough
     "best-node-refuses",  # only the best node to reserve is tried, and the ask may not run there
+    "no-node-for-member",  # its placeholders' nodes refuse it, and no other takes it
     # It is tied to one node.
     "required-node-unusable",  # missing, or too small
-    "reserved-node-full",
+    "reserved-node-full",  # or the ask may not run there
     # It belongs to an application whose failures are counted, and all of whose asks have been tried.
     "asks-exhausted",
 ]
@@ -48,7 +49,6 @@ FOUND_NO_NODE: frozenset[BlockerKind] = frozenset(
 class Blocker(NamedTuple):
     kind: BlockerKind
     cap: Cap | None = None  # the limit that is reached, for "application-limit" and "headroom"
-    ask: Pod | None = None  # the ask that it stopped, where a pass tries several at once
     retry: bool = False  # the next cycle may decide otherwise, even if nothing changes
 
 

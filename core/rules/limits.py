@@ -1,6 +1,6 @@
 """Whether limits let an ask through, as pure functions of whichever books are read.
 
-The scheduler reads the recorded books, the checker the recounted ones, and `explain` both.
+The scheduler reads the recorded books, and `explain` the recounted ones too.
 """
 
 from collections.abc import Callable
@@ -209,23 +209,3 @@ def stale_age_ns(state: State, pod: Pod) -> int:
 
 def room(node: Node, read: Read) -> Amount:
     return node.size - read(node.allocated) - read(node.occupied)
-
-
-def selects(pod: Pod, node: Node) -> bool:
-    """The resource manager's predicate: the node has the attributes that the ask wants."""
-    selector = pod.spec.node_selector
-    if not selector:
-        return True
-    return all(
-        node.attributes.get(name) in ((wanted,) if isinstance(wanted, str) else wanted)
-        for name, wanted in selector.items()
-    )
-
-
-Shape = tuple[Amount, tuple[object, ...]]
-
-
-def shape_of(pod: Pod) -> Shape:
-    """Asks of one shape fit the same nodes."""
-    selector = pod.spec.node_selector
-    return pod.size, tuple(sorted(selector.items())) if selector else ()

@@ -62,7 +62,8 @@ class AskTimers:
             self._set_alarms(pod, self._state.now_ns)
 
     def follow_step(self, touched: Touched) -> None:
-        if touched.books or touched.nodes or (touched.pods and type(touched.cause) is not PreemptionTried):
+        changed = touched.books or touched.nodes or touched.namespaces
+        if changed or (touched.pods and type(touched.cause) is not PreemptionTried):
             self._resume_turns(self._state.now_ns)
 
     def next_alarm_ns(self) -> float:

@@ -3,10 +3,11 @@
 from hindcast.core.faults.seams import left_behind
 from hindcast.core.model.events.decisions import CommitFailed, ProposalDropped
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import blocker, is_reachable, recorded, selects
+from hindcast.core.rules.limits import blocker, is_reachable, recorded
 from hindcast.core.rules.nodes import has_room
 from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.context import DecisionContext
+from hindcast.core.scheduler.node_search import NodeSearch
 from hindcast.core.scheduler.outcomes import Proposal
 
 
@@ -48,6 +49,8 @@ def _overtaken(pod: Pod, node: Node) -> str | None:
         return "the node was removed"
     if not node.schedulable and not pinned_here:
         return "the node was drained"
-    if not has_room(pod, node) or not selects(pod, node):
+    if not has_room(pod, node):
         return "the node no longer has room"
+    if not NodeSearch(node.partition).accepts(pod, node):
+        return "its constraints no longer allow the node"
     return None

@@ -68,7 +68,7 @@ class Cycle(ABC):
             over_quota = blocker.kind == "headroom" and blocker.cap and blocker.cap.book.scope == "queue"
             return self._try_preemption(pod, blocker) if over_quota else blocker
         if pod.spec.required_node is not None:
-            return reservations.try_required_node(self.context, pod)
+            return reservations.try_required_node(self.context, self.nodes, pod)
         if node := self.nodes.first_fit(pod):
             return Proposal(pod, node)
         choice = reservations.choose_node(self.context, self.nodes, pod)

@@ -6,7 +6,8 @@ from operator import attrgetter
 from hindcast.core.model.events.decisions import NodeCharged, Releasing, SwapStarted
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules.blockers import PLACEHOLDER, WINDING_DOWN, Blocker
-from hindcast.core.rules.limits import is_winding_down, selects
+from hindcast.core.rules.limits import is_winding_down
+from hindcast.core.rules.nodes import has_room
 from hindcast.core.scheduler import app_states, holding
 from hindcast.core.scheduler.app_states import Trigger
 from hindcast.core.scheduler.context import DecisionContext
@@ -32,7 +33,9 @@ def try_swap(context: DecisionContext, nodes: NodeSearch, app: App, members: Ite
                     placeholder.key, app.id, placeholder.node, "TIMEOUT", ask.key, partition=partition.name
                 )
                 context.decide(too_small)
-            elif (node := partition.nodes.get(placeholder.node or "")) and selects(ask, node):
+            elif (node := partition.nodes.get(placeholder.node or "")) and nodes.first_for_member(
+                ask, placeholder, [node]
+            ):
                 return _start_swap(context, ask, placeholder, node.id)
             elif fallback is None:
                 fallback = ask, placeholder
@@ -41,8 +44,9 @@ def try_swap(context: DecisionContext, nodes: NodeSearch, app: App, members: Ite
     if fallback is None:
         return PLACEHOLDER
     ask, placeholder = fallback
-    if (node := nodes.first_fit(ask)) is None:
-        return Blocker("no-room", ask=ask)
+    roomy = (node for node in nodes.in_order() if has_room(ask, node))
+    if (node := nodes.first_for_member(ask, placeholder, roomy)) is None:
+        return Blocker("no-node-for-member")
     context.decide(NodeCharged(ask.key, node.id, ask.spec.resources, app.id, partition=partition.name))
     return _start_swap(context, ask, placeholder, node.id)
 

@@ -1,12 +1,15 @@
 """The questions that the policies ask about a partition's open nodes, with the plain way to answer them."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from operator import attrgetter
 from typing import NamedTuple
 
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Partition, Pod
-from hindcast.core.rules.limits import recorded, room, selects
+from hindcast.core.rules.census import Census, census_of
+from hindcast.core.rules.limits import recorded, room
+from hindcast.core.rules.neighbours import Neighbours, neighbours_in, refusal_of
 from hindcast.core.rules.nodes import has_room, is_large_enough, is_open
 from hindcast.core.scheduler.ordering import node_score, node_weights, reservation_score
 
@@ -19,10 +22,27 @@ class PreemptionBounds(NamedTuple):
 
 
 class NodeSearch:
-    """Sorts the nodes for every question. `index.nodes.SortedNodes` gives the same answers faster."""
+    """Sorts and counts for every question. `index.nodes.SortedNodes` gives the same answers faster."""
 
     def __init__(self, partition: Partition) -> None:
         self.partition = partition
+
+    def census(self) -> Census | None:
+        return census_of(self.partition)
+
+    def neighbours_of(self, pod: Pod) -> Neighbours | None:
+        return neighbours_in(self.census(), pod)
+
+    def accepts(self, pod: Pod, node: Node) -> bool:
+        """Whether the ask's constraints, and those of other pods, let it run there."""
+        return refusal_of(pod, node, self.neighbours_of(pod)) is None
+
+    def first_for_member(self, member: Pod, placeholder: Pod, nodes: Iterable[Node]) -> Node | None:
+        """The first that accepts a gang member, which starts only once its placeholder has gone."""
+        census = self.census()
+        with census.without(placeholder) if census else nullcontext():
+            neighbours = neighbours_in(census, member)
+            return next((node for node in nodes if refusal_of(member, node, neighbours) is None), None)
 
     def in_order(self) -> Sequence[Node]:
         return sorted(
@@ -31,7 +51,8 @@ class NodeSearch:
         )
 
     def first_fit(self, pod: Pod) -> Node | None:
-        return next((node for node in self.in_order() if has_room(pod, node) and selects(pod, node)), None)
+        neighbours, roomy = self.neighbours_of(pod), (node for node in self.in_order() if has_room(pod, node))
+        return next((node for node in roomy if refusal_of(pod, node, neighbours) is None), None)
 
     def best_to_reserve(self, pod: Pod) -> Node | None:
         """Of the nodes that are large enough, the one whose free space the ask would leave least of."""

@@ -41,7 +41,7 @@ class PlainCycle(Cycle):
     def _honour_reservations(self, app: App) -> Iterator[Outcome]:
         reserved = sorted((pod for pod in asks(app) if pod.reserved_node), key=lambda pod: pod.reserved_idx)
         for pod in reserved:
-            yield reservations.try_reserved_node(self.context, pod)
+            yield reservations.try_reserved_node(self.context, self.nodes, pod)
         for pod in reserved:
             if not pod.spec.required_node:
                 yield reservations.try_other_nodes(self.nodes, pod)

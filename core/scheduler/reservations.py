@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hindcast.core.model.events.decisions import Reserved, Unreserved
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.blockers import Blocker, first_blocker
-from hindcast.core.rules.limits import reservation_expiry_ns, reserving_age_ns, selects
+from hindcast.core.rules.limits import reservation_expiry_ns, reserving_age_ns
 from hindcast.core.rules.nodes import has_room, is_large_enough
 from hindcast.core.scheduler import holding
 from hindcast.core.scheduler.context import DecisionContext
@@ -39,7 +39,7 @@ def choose_node(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Node |
     if nodes.best_to_reserve(pod) is None:
         return Blocker("nothing-to-reserve")
     node = candidate(context, nodes, pod)
-    return node if node and selects(pod, node) else Blocker("best-node-refuses")
+    return node if node and nodes.accepts(pod, node) else Blocker("best-node-refuses")
 
 
 def candidate(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Node | None:
@@ -53,7 +53,7 @@ def candidate(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Node | N
     return node
 
 
-def try_required_node(context: DecisionContext, pod: Pod) -> Outcome:
+def try_required_node(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Outcome:
     """The ordinary pass, for an ask that can run on one node only. It outranks other reservations."""
     if pod.reserved_node is not None:
         return Blocker("reserved-node-full")
@@ -64,13 +64,13 @@ def try_required_node(context: DecisionContext, pod: Pod) -> Outcome:
         for other in ordinary:
             unreserve(context, other, f"{pod.key} requires the node")
         context.end_step()
-    if not node.reservations and has_room(pod, node) and selects(pod, node):
+    if not node.reservations and has_room(pod, node) and nodes.accepts(pod, node):
         return Proposal(pod, node)
     reserve(context, pod, node)
     return Done.CYCLE_ENDED
 
 
-def try_reserved_node(context: DecisionContext, pod: Pod) -> Outcome:
+def try_reserved_node(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> Outcome:
     """The first round of the reserved pass."""
     expired = context.now_ns >= reservation_expiry_ns(context.state, pod)
     if blocker := first_blocker(pod, by_reservation=True):
@@ -80,7 +80,7 @@ def try_reserved_node(context: DecisionContext, pod: Pod) -> Outcome:
         return Done.GO_ON
     node = pod.app.partition.nodes[pod.reserved_node or ""]
     if has_room(pod, node):  # draining is ignored here, as in YuniKorn
-        if selects(pod, node):
+        if nodes.accepts(pod, node):
             return Proposal(pod, node)
     elif (
         pod.spec.required_node and not pod.triggered_preemption and required_node.preempt(context, pod, node)

@@ -119,9 +119,9 @@ class _Retimer:
         )
         earlier, earlier_lifetime = self._sent.get(name, (None, None))
         if lifetime is None and earlier and earlier_lifetime and _lasts_until(earlier_lifetime, at_ns):
-            if earlier.app == ask.app and earlier.resources != ask.resources:
-                self._sent[name] = (resized := replace(earlier, resources=ask.resources)), earlier_lifetime
-                yield from [resized] * ((ask.partition, resized.key) in self.recorded)
+            if earlier.app == ask.app and (changed := _updated(earlier, ask)) != earlier:
+                self._sent[name] = changed, earlier_lifetime
+                yield from [changed] * ((ask.partition, changed.key) in self.recorded)
             return
         # Two pods that had one key in turn may now overlap.
         self._uses[name] += 1
@@ -185,6 +185,16 @@ class _Retimer:
         for key in [release.key] if release.key else list(refused):
             if ask := refused.pop(key, None):
                 yield r.Release(app, ask.key, partition=ask.partition)
+
+
+def _updated(earlier: r.Ask, update: r.Ask) -> r.Ask:
+    """Whether it is terminating is left out, since that belongs to the recorded ending."""
+    return replace(
+        earlier,
+        resources=update.resources,
+        labels=earlier.labels if update.labels is None else update.labels,
+        constraints=update.constraints or earlier.constraints,
+    )
 
 
 def _run_ns(lifetime: Lifetime) -> int | None:

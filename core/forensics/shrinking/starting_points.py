@@ -96,15 +96,16 @@ def _opening_state(log_slice: Slice, requests: list[Timed]) -> tuple[list[Timed]
             elif partition is None:
                 continue
             elif isinstance(request, r.Ask) and (pod := partition.pods.get(request.key)):
+                whole = replace(request, labels=pod.spec.labels, constraints=pod.spec.constraints)
                 if pod.phase == "allocated":
-                    latest[pod] = pod.placed_ns, replace(request, node=pod.node)
+                    latest[pod] = pod.placed_ns, replace(whole, node=pod.node)
                 else:
-                    waiting[pod] = start_ns, replace(request, node=None)
+                    waiting[pod] = start_ns, replace(whole, node=None)
             elif isinstance(request, r.Foreign) and key in partition.charges:
                 latest[partition.charges[key]] = at_ns, request
             elif isinstance(request, r.AddApp) and app in partition.apps:
                 latest[partition.apps[app]] = at_ns, request
-            elif node in partition.nodes and not key:
+            elif isinstance(request, r.SetNamespace) or (node in partition.nodes and not key):
                 setting.append((at_ns, request))
     in_order = sorted(latest.values(), key=lambda timed: not isinstance(timed[1], r.AddApp))
     return sorted([*setting, *in_order], key=itemgetter(0)), list(waiting.values()), later

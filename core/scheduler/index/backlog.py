@@ -3,14 +3,19 @@
 Asks that differ only in age form a series. If the oldest cannot be placed or reserve a node, neither can
 the rest. So the ordinary pass is offered only the oldest of each series, and any ask whose turn it is to
 preempt.
+
+A series pays no heed to labels, since each Spark executor has one of its own. They matter only to an ask
+that other pods keep off a node. Such an ask is *set apart*, into a series of those with the same labels.
 """
 
 from bisect import bisect_left, insort
 from collections import deque
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from hindcast.core.model.state import App, Pod
-from hindcast.core.rules.limits import is_reachable, shape_of
+from hindcast.core.rules.limits import is_reachable
+from hindcast.core.rules.nodes import shape_of
 from hindcast.core.scheduler.index.asks import AskEntry, SortedAsks
 from hindcast.core.scheduler.index.queues import QueueEntry
 from hindcast.core.scheduler.index.wait_lists import WaitLists
@@ -39,7 +44,7 @@ class Backlog:
         self._reserved: dict[Pod, list[AskEntry]] = {}
         self._swap: AskEntry | None = None
 
-    def add(self, pod: Pod) -> None:
+    def add(self, pod: Pod, labelled: Hashable = None) -> None:
         spec = pod.spec
         self._priorities[spec.priority] = self._priorities.get(spec.priority, 0) + 1
         if spec.priority > self._priority or spec.created_ns is not None:
@@ -62,6 +67,7 @@ class Backlog:
             spec.task_group,
             spec.placeholder,
             spec.required_node,
+            labelled,
         )
         series, row = self._series.get(name), (ask_rank(pod), pod)
         if series is None:
@@ -94,6 +100,16 @@ class Backlog:
         if not self._priorities[priority]:
             del self._priorities[priority]
             self.reorder()
+
+    def set_apart(self, pod: Pod) -> bool:
+        """False if it needs no series of its own, or has one already."""
+        name = self.asks[pod]
+        if name is None or name[-1] is not None:
+            return False
+        self.remove(pod)
+        self.add(pod, (pod.spec.namespace, frozenset((pod.spec.labels or {}).items())))
+        self.leaf.mark_stale()
+        return True
 
     def _succeed(self, pod: Pod, rank: Key, successor: Pod) -> None:
         entry = self._ordinary.get(pod)

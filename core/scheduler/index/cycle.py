@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from hindcast.core.fold import Touched
 from hindcast.core.model.state import App, Node, Partition, Pod
-from hindcast.core.rules.blockers import Blocker
-from hindcast.core.rules.limits import shape_of
+from hindcast.core.rules.blockers import FOUND_NO_NODE, Blocker
+from hindcast.core.rules.census import Census
+from hindcast.core.rules.nodes import shape_of
 from hindcast.core.scheduler import gangs, reservations
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.cycle import Cycle
@@ -61,7 +62,7 @@ class IndexedCycle(Cycle):
 
     def _try_reserved(self, entry: AskEntry) -> Outcome:
         if entry.rank[0] == OWN_NODE:
-            return reservations.try_reserved_node(self.context, entry.pod)
+            return reservations.try_reserved_node(self.context, self.nodes, entry.pod)
         return reservations.try_other_nodes(self.nodes, entry.pod)
 
     def _try_swap(self, entry: AskEntry) -> Outcome:
@@ -73,15 +74,21 @@ class IndexedCycle(Cycle):
 
     def _set_aside(self, entry: AskEntry, blocker: Blocker) -> None:
         pod = entry.pod
+        backlog = self._backlogs[pod.app]
+        if blocker.kind in FOUND_NO_NODE and self.nodes.neighbours_of(pod) and backlog.set_apart(pod):
+            if pod in self.timers.may_preempt:
+                backlog.offer(pod)
+            return
         turn_is_over = entry.owner is self._passes.ordinary and pod not in self.timers.may_preempt
-        if not (turn_is_over and self._backlogs[pod.app].withdraw(pod)):
+        if not (turn_is_over and backlog.withdraw(pod)):
             entry.owner.wait(entry, condition_for(self.context, self.nodes, pod, blocker))
 
     def preempt(self, pod: Pod, nodes_tried: bool) -> bool:
         """Asks come in their thousands, and until something changes those of one kind fail alike."""
         if pod.reserved_node is not None:
             return super().preempt(pod, nodes_tried)
-        kind = (pod.app.queue, shape_of(pod), pod.spec.priority, nodes_tried)
+        neighbours = self.nodes.neighbours_of(pod)
+        kind = (pod.app.queue, shape_of(pod), neighbours and neighbours.name, pod.spec.priority, nodes_tried)
         if kind in self.timers.futile:
             return False
         if not (found := super().preempt(pod, nodes_tried)):
@@ -114,6 +121,8 @@ class IndexedCycle(Cycle):
                 self._follow_node(partition.nodes[book.name])
         if touched.nodes or touched.charges:
             self._follow_nodes(touched)
+        if self.nodes.kept_census is not None:
+            self._follow_census(self.nodes.kept_census, touched)
         if lists.watchers:
             lists.books_changed(touched.books)
         if timers.failed or timers.futile:
@@ -131,6 +140,8 @@ class IndexedCycle(Cycle):
 
     def _follow_pod(self, pod: Pod) -> None:
         app = pod.app
+        if pod.spec.constraints is not None or self.nodes.kept_census is not None:
+            self.nodes.follow_holder(pod)
         if pod.phase == "allocated" and not pod.gone:
             self.nodes.note_size(pod)
         if pod.releasing is not None:  # an ask that requires its node would now choose other victims
@@ -162,23 +173,38 @@ class IndexedCycle(Cycle):
             backlog.offer(pod)
         return backlog
 
-    def _follow_node(self, node: Node) -> None:
-        nodes, lists = self.nodes, self._wait_lists
-        was_open, gained = node in nodes.entries, nodes.update(node)
+    def _follow_node(self, node: Node, relabelled: bool = False) -> None:
+        nodes, lists = self.nodes.open, self._wait_lists
+        was_open, gained = node in nodes.entries, nodes.update(node) or relabelled
         if lists.watchers:
             lists.signal(node)
             if was_open or gained:
                 lists.signal(Signal.NODE_CHANGED)
             if gained:
                 lists.signal(Signal.NODE_GAINED)
+            if relabelled:
+                lists.signal(Signal.RELABELLED)
 
     def _follow_nodes(self, touched: Touched) -> None:
         partition = self.partition
+        for charge in touched.charges:
+            if charge.partition is partition:
+                self.nodes.follow_holder(charge)
         charged = (partition.nodes.get(charge.spec.node) for charge in touched.charges)
         for node in (*touched.nodes, *charged):
             if node is not None and node.partition is partition:
-                self._follow_node(node)
+                self._follow_node(node, self.nodes.follow_traits(node))
         if partition.capacity != self._capacity:
             self._capacity = partition.capacity
             self._queues.capacity_changed()
             self._wait_lists.signal(Signal.CAPACITY)
+
+    def _follow_census(self, census: Census, touched: Touched) -> None:
+        lists, generation = self._wait_lists, census.generation
+        if self.partition in touched.namespaces:
+            census.drop_tallies()
+        changed = census.end_step()
+        if census.generation != generation:
+            lists.signal(Signal.RELABELLED)
+        for token in (*changed, Signal.NEIGHBOURS) if changed else ():
+            lists.signal(token)

@@ -18,6 +18,8 @@ class Signal(Enum):
     NODE_GAINED = auto()  # some open node has more to offer
     NODE_CHANGED = auto()
     CAPACITY = auto()  # the cluster's size has changed
+    RELABELLED = auto()  # labels or taints have changed, or the census has dropped its tallies
+    NEIGHBOURS = auto()  # some tally has changed
     CYCLE = auto()  # a cycle begins
 
 
@@ -29,7 +31,7 @@ class WaitCondition(NamedTuple):
     """Asks whose conditions have equal `name`s must fail together, for as long as `holds` is true."""
 
     name: Hashable
-    watch: tuple[object, ...] = ()  # signals, nodes, and books (which count when they fall)
+    watch: tuple[object, ...] = ()  # signals, nodes, tallies, and books (which count when they fall)
     holds: Callable[[], bool] = _cannot_tell
 
 

@@ -1,11 +1,12 @@
 """Queue preemption: an ask below its guarantee takes room from queues that are above theirs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import recorded, room, selects
+from hindcast.core.rules.limits import recorded, room
+from hindcast.core.rules.neighbours import ports_clash, refusal_of
 from hindcast.core.rules.nodes import has_room, is_large_enough
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.node_search import NodeSearch
@@ -43,7 +44,7 @@ class _Search:
         self._nodes = nodes
         self._ask, self._units = ask, ask.app.partition.units
         self._needed = self._units.positive(ask.size)
-        self._guarantees = Guarantees(ask)
+        self._guarantees, self._neighbours = Guarantees(ask), nodes.neighbours_of(ask)
 
     def plan(self, nodes_tried: bool, open_nodes: Callable[[], None]) -> Solution | None:
         ask, guarantees = self._ask, self._guarantees
@@ -65,7 +66,12 @@ class _Search:
             if solution.victims:
                 extra = [pod for pod in extra if pod.node == solution.node_id]
             victims = self._just_enough(solution.victims + extra)
-        return solution._replace(victims=victims) if victims else None
+        if not victims:
+            return None
+        holding_ports = [
+            pod for pod in solution.victims if ports_clash(ask.spec, pod.spec) and pod not in victims
+        ]
+        return solution._replace(victims=victims + holding_ports)
 
     def _take(self, victim: Pod, sign: int = 1) -> None:
         self._guarantees.charge(victim.app.queue or "", -sign * victim.size)
@@ -102,13 +108,14 @@ class _Search:
         return best
 
     def _solve(self, node: Node, candidates: Candidates, nodes_tried: bool) -> Solution | None:
+        """Victims give up their host ports. As in YuniKorn, they still count for affinity and spread."""
         ask = self._ask
-        if not is_large_enough(ask, node) or not selects(ask, node):
+        if not is_large_enough(ask, node) or refusal_of(ask, node, self._neighbours, ports=False):
             return None
         if has_room(ask, node):
-            return (
-                None if nodes_tried else Solution((not candidates.on(node.id), False, False), 0, node.id, [])
-            )
+            if nodes_tried or self._ports_held(node):
+                return None
+            return Solution((not candidates.on(node.id), False, False), 0, node.id, [])
         eligible = sorted(candidates.on(node.id), key=_order)
         if (victims := self._victims_on(node, eligible)) is None:
             return None
@@ -117,6 +124,10 @@ class _Search:
         ]  # YuniKorn looks at these, not at the victims
         harm = any(not spec.preemptible for spec in reached), any(spec.originator for spec in reached)
         return Solution((False, *harm), len(victims), node.id, victims)
+
+    def _ports_held(self, node: Node, victims: Iterable[Pod] = ()) -> bool:
+        """Whether a host port that the ask needs would be in use after the victims had gone."""
+        return self._neighbours is not None and self._neighbours.ports_held(node, victims)
 
     def _victims_on(self, node: Node, eligible: list[Pod]) -> list[Pod] | None:
         """The shortest run of candidates that makes room, with those that would not help put last."""
@@ -140,7 +151,8 @@ class _Search:
             if guarantees.can_spare(pod, self._needed):
                 self._take(pod)
                 victims.append(pod)
-                if units.fits(size, free := free + pod.size, self._needed):
+                free += pod.size
+                if units.fits(size, free, self._needed) and not self._ports_held(node, victims):
                     return victims
         return None
 

@@ -35,10 +35,16 @@ class Feature(StrEnum):
     NODE_RESIZES = auto()
     DRAINS = auto()
     FOREIGN_PODS = auto()
+    TAINTS = auto()
+    RELABELLING = auto()  # of nodes, pods and namespaces
     # Applications and pods
     GANGS = auto()
     PRIORITIES = auto()
     SELECTORS = auto()
+    NODE_AFFINITY = auto()
+    HOST_PORTS = auto()
+    POD_AFFINITY = auto()  # and anti-affinity
+    SPREAD = auto()
     REQUIRED_NODES = auto()  # and so required-node preemption
     RECOVERED_PODS = auto()
     CREATION_TIMES = auto()

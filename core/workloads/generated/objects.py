@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from hindcast.core.model.events.requests import AddApp, AddNode, Ask, Foreign
 from hindcast.core.model.resources import SECOND_NS, Quantities
-from hindcast.core.model.tags import APP_CREATED, FORCE_CREATE, POD_CREATED
+from hindcast.core.model.tags import APP_CREATED, FORCE_CREATE, NAMESPACE, POD_CREATED
 from hindcast.core.workloads.generated.choices import Feature, SeededChoices
 from hindcast.core.workloads.generated.configs import DYNAMIC_PARENT, GROUPS, USERS, Configs
+from hindcast.core.workloads.generated.constraints import ZONES, GeneratedConstraints
 
 _GIB = 2**30
-_ZONES = ("east", "west")
 
 
 class GeneratedObjects:
@@ -24,6 +24,7 @@ class GeneratedObjects:
         self._choices, self._configs = choices, configs
         self._serials = {kind: count(1) for kind in ("node", "app", "pod", "ph", "foreign")}
         self._largest_pod = choices.pick((1000, 2000, 4000, 6000))
+        self.rules = GeneratedConstraints(choices)
         self.now_ns = 0
         self.nodes: list[AddNode] = []
         self.apps: list[AddApp] = []
@@ -55,12 +56,13 @@ class GeneratedObjects:
         )
 
     def new_node(self) -> AddNode:
-        choices = self._choices
+        choices, name = self._choices, self._name("node")
         node = AddNode(
-            self._name("node"),
+            name,
             self.capacity(),
-            {"zone": choices.pick(_ZONES)} if choices.uses(Feature.SELECTORS, 0.9) else {},
+            self.rules.node_labels(name),
             drained=choices.uses(Feature.DRAINS, 0.1),
+            taints=self.rules.taints(),
             partition=choices.pick(self._configs.partitions),
         )
         self.nodes.append(node)
@@ -68,8 +70,17 @@ class GeneratedObjects:
 
     def new_foreign_pod(self) -> Foreign:
         node = self._choices.pick(self.nodes)
-        self.foreign.append(Foreign(self._name("foreign"), node.node, self.size(), partition=node.partition))
-        return self.foreign[-1]
+        pod = Foreign(
+            self._name("foreign"),
+            node.node,
+            self.size(),
+            self.rules.namespace(),
+            labels=self.rules.pod_labels(),
+            constraints=self.rules.constraints(),
+            partition=node.partition,
+        )
+        self.foreign.append(pod)
+        return pod
 
     def new_app(self) -> AddApp:
         choices, queue, tags = self._choices, self._choices.pick(self._configs.leaves), {}
@@ -124,7 +135,9 @@ class GeneratedObjects:
 
     def _ask(self, kind: str, owner: AddApp | Ask, size: Quantities, task_group: str | None) -> Ask:
         choices, partition, real = self._choices, owner.partition, kind == "pod"
-        zones = choices.pick(_ZONES) if choices.chance(2 / 3) else _ZONES
+        zones = choices.pick(ZONES) if choices.chance(2 / 3) else ZONES
+        created = self._earlier() if choices.uses(Feature.CREATION_TIMES, 0.3) else None
+        tags = {POD_CREATED: created, NAMESPACE: self.rules.namespace()}
         ask = Ask(
             owner.app,
             self._name(kind),
@@ -138,8 +151,10 @@ class GeneratedObjects:
             can_preempt=not choices.uses(Feature.FENCES, 0.1),
             preemptible=not choices.uses(Feature.FENCES, 0.2),
             originator=choices.uses(Feature.PRIORITIES, 0.15),
-            tags={POD_CREATED: self._earlier()} if choices.uses(Feature.CREATION_TIMES, 0.3) else None,
+            tags={name: value for name, value in tags.items() if value} or None,
             duration=choices.pick((0, 1, 5, 30, 90)) if choices.uses(Feature.DURATIONS, 0.6 * real) else None,
+            labels=self.rules.pod_labels(),
+            constraints=self.rules.constraints(),
             partition=partition,
         )
         self.pods.append(ask)

@@ -14,6 +14,7 @@ from hindcast.core.model.events.base import Termination
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.workloads.generated.choices import Feature, SeededChoices
 from hindcast.core.workloads.generated.configs import Configs
+from hindcast.core.workloads.generated.constraints import NAMESPACES
 from hindcast.core.workloads.generated.objects import GeneratedObjects
 from hindcast.core.workloads.scenario.writer import Timed
 
@@ -47,6 +48,7 @@ class _Generator:
             (Feature.NODE_CHURN, 2, self._churn_node),
             (Feature.NODE_RESIZES, 1, self._resize_node),
             (Feature.DRAINS, 1, self._drain),
+            (Feature.RELABELLING, 2, self._relabel),
             (Feature.RELOADS, 1, lambda: [self._configs.reload()]),
             (Feature.MISTAKES, 1, self._blunder),
         )
@@ -110,6 +112,7 @@ class _Generator:
             (Feature.FAILED_BINDS, lambda: [_failed_bind(ask)]),
             (Feature.FOREIGN_PODS, lambda: [self._objects.new_foreign_pod()]),
             (Feature.NODE_RESIZES, self._resize_node),
+            (Feature.RELABELLING, self._relabel),
             (Feature.RELOADS, lambda: [self._configs.reload()]),
         )
         return choices.pick([move for feature, move in aimed if feature in choices.features] or self._moves)()
@@ -188,6 +191,18 @@ class _Generator:
     def _resize_node(self) -> _Changes:
         node = self._choices.pick(self._objects.nodes)
         return [r.UpdateNode(node.node, self._objects.capacity(), partition=node.partition)]
+
+    def _relabel(self) -> _Changes:
+        choices, rules = self._choices, self._objects.rules
+        node, pod = choices.pick(self._objects.nodes), choices.recent(self._objects.pods)
+        changes: _Changes = (
+            r.UpdateNode(node.node, attributes=rules.node_labels(node.node), partition=node.partition),
+            r.UpdateNode(node.node, taints=rules.taints(), partition=node.partition),
+            r.SetNamespace(choices.pick(NAMESPACES), rules.namespace_labels(), partition=node.partition),
+            replace(pod, labels=rules.pod_labels(), terminating=choices.chance(0.3)),
+            replace(pod, constraints=rules.constraints()),
+        )
+        return [choices.pick(changes)]
 
     def _drain(self) -> _Changes:
         node = self._choices.pick(self._objects.nodes)

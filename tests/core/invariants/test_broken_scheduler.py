@@ -4,9 +4,11 @@ import re
 import sys
 
 import pytest
+from support.constraints import CASES, LABELS, with_only
 
-from hindcast.core.rules import limits, nodes
+from hindcast.core.rules import limits, neighbours, nodes
 from hindcast.core.scheduler import reservations
+from hindcast.core.scheduler.index import searches
 from hindcast.core.scheduler.outcomes import Proposal
 from hindcast.core.simulation.trial import try_scenario
 from hindcast.store.api.simulate import scenario_of
@@ -29,10 +31,10 @@ def ignoring(setting, scope):
 
 
 def any_node_for_a_required_one(right):
-    def broken(context, pod):
+    def broken(context, search, pod):
         others = (other for other in pod.app.partition.nodes.values() if other.id != pod.spec.required_node)
         fitting = (other for other in others if other.schedulable and nodes.has_room(pod, other))
-        return Proposal(pod, other) if (other := next(fitting, None)) else right(context, pod)
+        return Proposal(pod, other) if (other := next(fitting, None)) else right(context, search, pod)
 
     return broken
 
@@ -52,13 +54,13 @@ BREAKS = {
     "group applications": (*ignoring("limits.maxapplications", "group"), "maxapplications of .* for group"),
     "choice of group": (limits.configured_group, lambda right: lambda app: "", "is charged to no group"),
     "parent's limits": (limits.path_of, lambda right: lambda app: right(app)[:1], "forbids it"),
-    "selector": (limits.selects, lambda right: lambda pod, node: True, "its selector wants zone"),
+    "selector": (nodes.label_refusal, lambda right: lambda ask, node: None, "its selector wants zone"),
     "required node": (reservations.try_required_node, any_node_for_a_required_one, "it requires node-"),
     "room": (nodes.has_room, lambda right: lambda pod, node: True, "has no room"),
     "too strict a count": (limits.is_reached, one_too_few, "still waiting at rest"),
     "too strict a selector": (
-        limits.selects,
-        lambda right: lambda pod, node: not pod.spec.node_selector,
+        nodes.label_refusal,
+        lambda right: lambda ask, node: "node selector" if ask.node_selector else right(ask, node),
         "still waiting at rest",
     ),
 }
@@ -77,3 +79,17 @@ def test_simulation_finds_the_broken_rule(rule, monkeypatch):
         seed = next((seed for seed in range(SEEDS) if re.search(complaint, verdict(seed))), None)
     assert seed is not None, f"not found in {SEEDS} seeds"
     assert verdict(seed) == ""
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_checker_sees_each_constraint_misjudged_either_way(name, monkeypatch):
+    """The scheduler is made to accept each node that it should refuse, and to refuse each other."""
+    for node in LABELS:
+        allowed = node in CASES[name].allowed.split()
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                searches, "node_refusal", lambda ask, node, allowed=allowed: "taint" if allowed else None
+            )
+            patch.setattr(neighbours.Neighbours, "refusal", lambda *args, **keywords: None)
+            found = with_only(node, CASES[name]).history.violations()
+        assert [(v.invariant, v.node_id) for v in found] == [("idle" if allowed else "commit", node)]
