@@ -1,7 +1,7 @@
 """How many pods of some kind stand in each domain.
 
 A *domain* is the nodes that share the value of one label, such as a zone. Host ports, pod affinity and
-topology spread all come down to such counts, and a `Tally` holds one of them. It is counted when it is
+topology spread all come down to such counts, and a `DomainTally` holds one of them. It is counted when it is
 first asked for, and from then on it follows the pods that come and go. Both steps look only at the pods
 that could match, by way of a label that the selector demands.
 
@@ -28,7 +28,7 @@ _SPARE_TALLIES = 256  # most are of workloads that have gone, and a tally is che
 
 
 @dataclass(slots=True, eq=False)
-class Tally:
+class DomainTally:
     counts: dict[str, int] = field(default_factory=dict)  # by domain; none is zero
     changes: int = 0
     falls: int = 0  # how many of the changes lowered a count
@@ -44,7 +44,7 @@ class Tally:
 
 
 class _Question(NamedTuple):
-    tally: Tally
+    tally: DomainTally
     includes: Callable[[Described], bool]
     domain_of: Callable[[Node], str | None]
 
@@ -59,13 +59,15 @@ class Census:
     def __init__(self, partition: Partition) -> None:
         self.partition = partition
         self.generation = 0  # rises when the tallies are dropped, and stop following the pods
-        self._changed: dict[Tally, None] = {}
+        self._changed: dict[DomainTally, None] = {}
         self._emptied: list[tuple[Mark, PodTerm]] = []
         self._standing: dict[Pod | Charge, _Standing] = {}
         self._marked: dict[Mark, dict[Pod | Charge, None]] = {}
-        self._tallies: dict[Hashable, Tally] = {}
+        self._tallies: dict[Hashable, DomainTally] = {}
         self._questions: dict[Mark, list[_Question]] = {}
-        self._anti_affinities: dict[Mark, dict[PodTerm, Tally]] = {}  # where the pods that have each stand
+        self._anti_affinities: dict[
+            Mark, dict[PodTerm, DomainTally]
+        ] = {}  # where the pods that have each stand
         for holder in _holders_in(partition):
             self.follow(holder)
 
@@ -75,11 +77,11 @@ class Census:
         marks: Iterable[Mark],
         includes: Callable[[Described], bool],
         domain_of: Callable[[Node], str | None],
-    ) -> Tally:
+    ) -> DomainTally:
         """Calls with equal names must mean the same. A pod that it includes has exactly one of the marks."""
         tally = self._tallies.get(name)
         if tally is None:
-            tally = self._tallies[name] = Tally()
+            tally = self._tallies[name] = DomainTally()
             for mark in marks:
                 self._questions.setdefault(mark, []).append(_Question(tally, includes, domain_of))
                 for holder in self._marked.get(mark, ()):
@@ -88,16 +90,16 @@ class Census:
                         tally.add(domain_of(node), 1)
         return tally
 
-    def nodes_by(self, name: Hashable, domain_of: Callable[[Node], str | None]) -> Tally:
+    def nodes_by(self, name: Hashable, domain_of: Callable[[Node], str | None]) -> DomainTally:
         """How many nodes each domain has."""
         tally = self._tallies.get(name)
         if tally is None:
-            tally = self._tallies[name] = Tally()
+            tally = self._tallies[name] = DomainTally()
             for node in self.partition.nodes.values():
                 tally.add(domain_of(node), 1)
         return tally
 
-    def anti_affinities_against(self, pod: Described) -> Iterator[tuple[PodTerm, Tally]]:
+    def anti_affinities_against(self, pod: Described) -> Iterator[tuple[PodTerm, DomainTally]]:
         """The terms of standing pods that match this one, each with the domains that it closes."""
         for mark in _marks_of(pod) if self._anti_affinities else ():
             for term, tally in self._anti_affinities.get(mark, {}).items():
@@ -157,7 +159,7 @@ class Census:
         self._tallies, self._questions = {}, {}
         self.generation += 1
 
-    def end_step(self) -> Iterable[Tally]:
+    def end_step(self) -> Iterable[DomainTally]:
         """Let go of what is no longer needed, and return the tallies that have changed."""
         if len(self._tallies) > _SPARE_TALLIES + len(self.partition.pods):
             self.drop_tallies()
@@ -181,7 +183,7 @@ class Census:
         for own_term in pod.constraints.pod_anti_affinity if pod.constraints else ():
             term = anchored(own_term, pod)
             for mark in marks_for(term.selector) if term.topology_key in node_labels else ():
-                tally = self._anti_affinities.setdefault(mark, {}).setdefault(term, Tally())
+                tally = self._anti_affinities.setdefault(mark, {}).setdefault(term, DomainTally())
                 tally.add(node_labels[term.topology_key], sign)
                 self._changed[tally] = None
                 if not tally.counts:

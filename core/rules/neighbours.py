@@ -14,7 +14,7 @@ from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.census import (
     Census,
     Described,
-    Tally,
+    DomainTally,
     anchored,
     involves_neighbours,
     marks_for,
@@ -40,8 +40,8 @@ def _uses(pod: Described, wanted: HostPort) -> bool:
 
 class _SpreadRule(NamedTuple):
     rule: Spread
-    pods: Tally
-    nodes: Tally  # those that count, which give the domains that have no pod yet
+    pods: DomainTally
+    nodes: DomainTally  # those that count, which give the domains that have no pod yet
     counts_itself: bool
 
 
@@ -55,7 +55,7 @@ class Neighbours:
         wanted = tuple(anchored(term, ask) for term in constraints.pod_affinity)
         self._wanted = tuple((term.topology_key, self._pods(wanted, term.topology_key)) for term in wanted)
         self._may_be_first = all(census.is_sought(term, ask) for term in wanted)
-        self._shunned: tuple[tuple[str, Tally, Refusal], ...] = (
+        self._shunned: tuple[tuple[str, DomainTally, Refusal], ...] = (
             *(
                 (
                     term.topology_key,
@@ -70,7 +70,9 @@ class Neighbours:
             ),
         )
         self._spreads = tuple(self._spread(ask, constraints, rule) for rule in constraints.spread)
-        self._least: dict[Tally, tuple[int, int]] = {}  # when a spread's minimum was found, and what it was
+        self._least: dict[
+            DomainTally, tuple[int, int]
+        ] = {}  # when a spread's minimum was found, and what it was
 
     @property
     def name(self) -> Hashable:
@@ -83,7 +85,7 @@ class Neighbours:
         return self._generation == self._census.generation
 
     @property
-    def tallies(self) -> tuple[Tally, ...]:
+    def tallies(self) -> tuple[DomainTally, ...]:
         """Those that its verdicts depend on."""
         terms = (term[1] for term in (*self._wanted, *self._shunned))
         return tuple(
@@ -140,10 +142,10 @@ class Neighbours:
             least = self._least[pods] = pods.changes, min(pods.counts.values(), default=0)
         return least[1]
 
-    def _holders_of(self, port: HostPort) -> Tally:
+    def _holders_of(self, port: HostPort) -> DomainTally:
         return self._census.tally(port, [port.port], lambda pod: _uses(pod, port), attrgetter("id"))
 
-    def _pods(self, terms: tuple[PodTerm, ...], key: str) -> Tally:
+    def _pods(self, terms: tuple[PodTerm, ...], key: str) -> DomainTally:
         """Those that match all the terms."""
         is_sought = self._census.is_sought
         return self._census.tally(

@@ -24,7 +24,8 @@ class Eligible(dict[Node, bool]):
     """Whether each node's name, labels and taints allow an ask, and all that have its constraints."""
 
     def __init__(self, ask: AskAdded) -> None:
-        self._ask, self.relabellings = ask, -1
+        self._ask = AskAdded("", "", {}, node_selector=ask.node_selector, constraints=ask.constraints)
+        self.relabellings = -1
 
     def __missing__(self, node: Node) -> bool:
         verdict = self[node] = node_refusal(self._ask, node) is None

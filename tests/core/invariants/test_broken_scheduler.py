@@ -6,9 +6,9 @@ import sys
 import pytest
 from support.constraints import CASES, LABELS, with_only
 
-from hindcast.core.rules import limits, neighbours, nodes
+from hindcast.core.rules import limits, nodes
 from hindcast.core.scheduler import reservations
-from hindcast.core.scheduler.index import searches
+from hindcast.core.scheduler.index.nodes import SortedNodes
 from hindcast.core.scheduler.outcomes import Proposal
 from hindcast.core.simulation.trial import try_scenario
 from hindcast.store.api.simulate import scenario_of
@@ -81,15 +81,20 @@ def test_simulation_finds_the_broken_rule(rule, monkeypatch):
     assert verdict(seed) == ""
 
 
+def any_node(search, pod):
+    return search.in_order()[0]
+
+
+def no_node(search, pod):
+    return None
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_checker_sees_each_constraint_misjudged_either_way(name, monkeypatch):
     """The scheduler is made to accept each node that it should refuse, and to refuse each other."""
     for node in LABELS:
         allowed = node in CASES[name].allowed.split()
         with monkeypatch.context() as patch:
-            patch.setattr(
-                searches, "node_refusal", lambda ask, node, allowed=allowed: "taint" if allowed else None
-            )
-            patch.setattr(neighbours.Neighbours, "refusal", lambda *args, **keywords: None)
+            patch.setattr(SortedNodes, "first_fit", no_node if allowed else any_node)
             found = with_only(node, CASES[name]).history.violations()
         assert [(v.invariant, v.node_id) for v in found] == [("idle" if allowed else "commit", node)]
