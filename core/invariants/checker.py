@@ -131,7 +131,7 @@ class Checker:
                 apps.append(app)
             if not troubled and (pod.gone or pod.phase == "pending"):
                 continue
-            draft = references.check_allocation(pod)
+            draft = references.check_allocation(pod) if state.covered else None  # Kubernetes lists none
             if troubled or draft:
                 tracker.update(("unlisted", app.partition.name, pod.spec.key, ""), draft, idx)
             if not state.imported and (troubled or pod.phase == "replacing"):
@@ -246,7 +246,8 @@ class Checker:
         self._doubt(lambda kind: kind in dropped or not event.books)
 
     def _before_gap(self, event: Gap) -> None:
-        self._doubt(lambda kind: True)
+        if not event.of_cluster:
+            self._doubt(lambda kind: True)
         if event.forget:  # we lose sight of what is open, which does not heal it
             self.tracker.open.clear()
             self.totals.filed.clear()

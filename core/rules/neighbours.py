@@ -87,7 +87,7 @@ class Neighbours:
     @property
     def tallies(self) -> tuple[DomainTally, ...]:
         """Those that its verdicts depend on."""
-        terms = (term[1] for term in (*self._wanted, *self._shunned))
+        terms = [tally for _, tally in self._wanted] + [tally for _, tally, _ in self._shunned]
         return tuple(
             dict.fromkeys((*self._ports.values(), *terms, *(spread.pods for spread in self._spreads)))
         )
