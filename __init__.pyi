@@ -1,6 +1,7 @@
 from .core.errors import HindcastError as HindcastError
 from .core.errors import InputError as InputError
 from .core.errors import LogError as LogError
+from .core.errors import LogWarning as LogWarning
 from .core.invariants.violations import Violation as Violation
 from .store.api.bisect import Bisected as Bisected
 from .store.api.bisect import bisect as bisect
@@ -27,6 +28,8 @@ from .store.api.faults import FaultModel as FaultModel
 from .store.api.faults import faults as faults
 from .store.api.import_ import Imported as Imported
 from .store.api.import_ import import_files as import_files
+from .store.api.prune import Pruned as Pruned
+from .store.api.prune import prune as prune
 from .store.api.rebuild import Rebuilt as Rebuilt
 from .store.api.rebuild import rebuild as rebuild
 from .store.api.replay import Replayed as Replayed

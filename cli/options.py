@@ -12,7 +12,9 @@ LogOption = Annotated[
     str, typer.Option("--log", metavar="LOG", help="The log to write: a SQLite file or a postgresql:// URL.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-AppendOption = Annotated[bool, typer.Option("--append", help="Continue a log that already has events.")]
+AppendOption = Annotated[
+    bool, typer.Option("--append", help="Add to a log that has events, or finish it after an interruption.")
+]
 ConfigOption = Annotated[
     Path | None,
     typer.Option(

@@ -15,3 +15,11 @@ class LogError(HindcastError):
     """The log is damaged, locked by another writer, too new or unreachable."""
 
     exit_status = 3
+
+
+class PrunedError(InputError):
+    """What was asked for needs events that have been pruned."""
+
+
+class LogWarning(UserWarning):
+    """The log can be read, but may not hold everything."""

@@ -1,4 +1,7 @@
-"""State and the checker's memory as bytes. A snapshot is a cache: raise VERSION with any change.
+"""State and the checker's memory as bytes. Raise VERSION with any change.
+
+Most snapshots are a cache, and those of another version are dropped. But a pruned log begins with one
+(`store/log/log_base.py`), so every released version from 2 on must stay readable.
 
 It is plain JSON and never a pickle, because logs get attached to tickets and opened by strangers.
 Each object is saved as the values of its constructor's fields, less the link to its owner.
@@ -54,6 +57,7 @@ class Saved(Struct):
     state: msgspec.Raw
     partitions: list[SavedPartition]
     violations: list[Violation]
+    last_violation_id: int
     open: list[tuple[Subject, int]]
     unsettled: list[tuple[Subject, Unsettled]]
     settling: BookParts
@@ -107,6 +111,7 @@ def encode(state: State, checker: Checker) -> bytes:
         state=_save(State, [state]),
         partitions=[_save_partition(partition) for partition in state.partitions.values()],
         violations=tracker.violations,
+        last_violation_id=tracker.last_id,
         open=[(subject, violation.id) for subject, violation in tracker.open.items()],
         unsettled=list(tracker.unsettled.items()),
         settling=by_name(checker.totals.settling),
@@ -164,8 +169,8 @@ def restore_checker(saved: Saved, state: State, checker: Checker) -> None:
         return {state.partitions[partition].book(*key): its for partition, key, its in parts}
 
     tracker = checker.tracker
-    tracker.violations = saved.violations
-    tracker.open = {subject: saved.violations[number - 1] for subject, number in saved.open}
+    tracker.violations, tracker.last_id = saved.violations, saved.last_violation_id
+    tracker.open = {subject: tracker.by_id(number) for subject, number in saved.open}
     tracker.unsettled = dict(saved.unsettled)
     checker.totals.settling = by_book(saved.settling)
     checker.totals.filed = {book: Filed(parts) for book, parts in by_book(saved.filed).items()}

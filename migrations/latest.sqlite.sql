@@ -108,7 +108,7 @@ CREATE TABLE log_head (
     hash BLOB NOT NULL,
     epoch INTEGER NOT NULL,
     projections_version INTEGER NOT NULL
-);
+, first_idx INTEGER DEFAULT '1' NOT NULL, unfinished_job TEXT DEFAULT '' NOT NULL, unfinished_idx INTEGER DEFAULT '0' NOT NULL);
 CREATE TABLE node_spans (
     id INTEGER NOT NULL,
     from_idx INTEGER NOT NULL,
@@ -227,3 +227,25 @@ CREATE TABLE pod_spans (
     detail TEXT,
     PRIMARY KEY (id)
 );
+CREATE TABLE log_base (
+    idx INTEGER NOT NULL,
+    step_hash BLOB NOT NULL,
+    kept_hash BLOB NOT NULL,
+    version INTEGER NOT NULL,
+    state BLOB NOT NULL,
+    starts BLOB NOT NULL,
+    digest BLOB NOT NULL,
+    PRIMARY KEY (idx)
+);
+CREATE INDEX allocation_spans_open ON allocation_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX app_spans_open ON app_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX ask_spans_open ON ask_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX charge_spans_open ON charge_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX drift_spans_open ON drift_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX listing_spans_open ON listing_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX node_spans_open ON node_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX observed_spans_open ON observed_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX pod_spans_open ON pod_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX queue_spans_open ON queue_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX reservation_spans_open ON reservation_spans (to_idx) WHERE to_idx is null;
+CREATE INDEX uncovered_spans_open ON uncovered_spans (to_idx) WHERE to_idx is null;

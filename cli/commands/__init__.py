@@ -9,5 +9,5 @@ GROUPS = {
     "Make a log": ("demo", "import", "capture"),
     "Investigate": ("bisect", "replay", "explain", "events", "diff", "sql", "diagnose", "shrink", "report"),
     "Experiment": ("run", "faults", "compare", "whatif", "config", "convert", "simulate", "serve"),
-    "Look after a log": ("verify", "copy", "rebuild", "upgrade"),
+    "Look after a log": ("verify", "copy", "prune", "rebuild", "upgrade"),
 }

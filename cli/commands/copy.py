@@ -14,6 +14,9 @@ def command(
     redact: Annotated[
         bool, typer.Option("--redact", help="Replace names and drop labels, for sharing.")
     ] = False,
+    append: Annotated[
+        bool, typer.Option("--append", help="Finish a copy that was interrupted, or bring one up to date.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Copy a log, between databases or with its names hidden.
@@ -27,7 +30,7 @@ def command(
     from hindcast.store.log.location import display
 
     with progress_bar() as progress:
-        result = copy(log, target, redact=redact, progress=progress)
+        result = copy(log, target, redact=redact, append=append, progress=progress)
     if as_json:
         print_json(result)
     else:

@@ -5,9 +5,9 @@ from hindcast.core.text.wording import plural
 
 
 def command(log: LogArgument, as_json: JsonOption = False) -> None:
-    """Check that no event was lost or changed.
+    """Check that nothing in a log was lost or changed.
 
-    Recomputes the hash chain, and exits 3 at the first damaged step.
+    Recomputes the hash chain and the rows behind the SQL views, and exits 3 at the first damage.
 
     \b
     Example:
@@ -22,3 +22,7 @@ def command(log: LogArgument, as_json: JsonOption = False) -> None:
     else:
         say(f"Intact: {plural(result.events, 'event')} in {plural(result.steps, 'step')}.")
         say(f"Head hash: {result.head_hash}")
+        if result.base_hash:
+            say(
+                f"Pruned before event {result.first_idx}. Hash of what was kept from then: {result.base_hash}"
+            )

@@ -146,7 +146,7 @@ class Totals:
 
     def _heal(self, book: Book, parts: list[Part]) -> None:
         for part in parts:
-            self._tracker.heal(self._tracker.violations[part.violation_id - 1])
+            self._tracker.heal(self._tracker.by_id(part.violation_id))
             self.filed[book].remove(part)
         if parts and not self.filed[book].by_amount:
             del self.filed[book]
@@ -172,7 +172,7 @@ class Totals:
             while book in self.settling:
                 self._file(book, self._take_oldest(book), observation.certain)
             for part in self.filed.get(book, ()) if agrees else ():
-                self._tracker.judge(self._tracker.violations[part.violation_id - 1], "proven")
+                self._tracker.judge(self._tracker.by_id(part.violation_id), "proven")
 
     def _draft(self, book: Book, part: Part) -> Violation:
         unpack = self._state.units.unpack

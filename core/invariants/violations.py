@@ -4,7 +4,9 @@ In an imported history the books are briefly out of balance all the time, so a p
 once it has outlasted the settling time. It is then detected now, and blamed on the earlier event.
 """
 
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Container
+from operator import attrgetter
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -58,18 +60,30 @@ class Unsettled(Struct):
 class ViolationTracker:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.violations: list[Violation] = []
+        self.violations: list[Violation] = []  # by id, with gaps once the log has been pruned
+        self.last_id = 0
         self.changed: list[Violation] = []  # by the current step
         self.open: dict[Subject, Violation] = {}
         self.unsettled: dict[Subject, Unsettled] = {}  # oldest first
         self.observing = False  # the current step is an observation, which outweighs the history
 
     def file(self, draft: Violation, certain: bool = True) -> Violation:
-        draft.id, draft.detected_idx = len(self.violations) + 1, self.state.idx
+        self.last_id += 1
+        draft.id, draft.detected_idx = self.last_id, self.state.idx
         draft.certainty = "proven" if certain else "suspected"
         self.violations.append(draft)
         self.changed.append(draft)
         return draft
+
+    def by_id(self, number: int) -> Violation:
+        return self.violations[bisect_right(self.violations, number, key=attrgetter("id")) - 1]
+
+    def filed_after(self, number: int) -> list[Violation]:
+        return self.violations[bisect_right(self.violations, number, key=attrgetter("id")) :]
+
+    def keep_only(self, ids: Container[int]) -> None:
+        """Forget the other violations, which must have healed."""
+        self.violations = [violation for violation in self.violations if violation.id in ids]
 
     def heal(self, violation: Violation) -> None:
         """End a violation. If an observation ends it, a record was lost and it never was one."""

@@ -16,7 +16,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import STDIN, FilePath, one_or_more
 from hindcast.store.log.location import Location
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import Log
 from hindcast.store.log.recorder import Recorder
 from hindcast.store.sources.evidence import Evidence
 from hindcast.store.sources.importing import Recorded, open_timeline, recorded_fields
@@ -43,6 +43,7 @@ def import_files(
     """Import files, folders or standard input (`-`), in any order, as one history.
 
     `tz` is the zone of times that name none: YARN's, `since` and `until`. It is UTC by default.
+    With `append`, an import that was interrupted is finished, given the same input.
     """
     paths = one_or_more(files)
     if not paths or [*paths, config].count(STDIN) > 1:
@@ -57,11 +58,11 @@ def import_files(
     with Evidence(field, zone, warnings.setdefault, progress) as evidence:
         for path in paths:
             evidence.add(path)
-        with Recorder(log, append=append) as recorder:
+        with Recorder(log, append=append, job="import") as recorder:
             state = recorder.history.state
             before = state.idx
             cluster_only = not any(format_.from_scheduler for format_ in evidence.formats)
-            earlier = _coverage_events(log) if before else None
+            earlier = _coverage_events(recorder.log, before) if before else None
             timeline = open_timeline(recorder, config_text, earlier, cluster_only)
             timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
             summaries = evidence.summaries()
@@ -83,14 +84,13 @@ def import_files(
     )
 
 
-def _coverage_events(log: Location) -> Iterator[tuple[int, Event]]:
+def _coverage_events(log: Log, last: int) -> Iterator[tuple[int, Event]]:
     """What says which times the log's sources and dumps covered."""
-    with open_log(log) as reader:
-        for row in reader.events(types=("covered", "observed")):
-            if row.type == "covered":
-                yield row.at_ns, msgspec.convert(row.body, Covered)
-            elif taken_ns := row.body.get("taken_ns"):
-                yield row.at_ns, Observed(row.body["source"], taken_ns=taken_ns)
+    for row in log.events(1, last, types=("covered", "observed")):
+        if row.type == "covered":
+            yield row.at_ns, msgspec.convert(row.body, Covered)
+        elif taken_ns := row.body.get("taken_ns"):
+            yield row.at_ns, Observed(row.body["source"], taken_ns=taken_ns)
 
 
 def _nothing_used(evidence: Evidence, summaries: list[FileSummary], windowed: bool) -> InputError:

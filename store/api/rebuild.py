@@ -16,4 +16,4 @@ def rebuild(log: Location, *, progress: Progress = silent) -> Rebuilt:
     """The events are verified on the way, and never changed. A failure keeps the old projections."""
     with take_over(log) as writer:
         history = writer.rebuild(progress)
-        return Rebuilt(history.state.idx, len(history.violations()))
+        return Rebuilt(history.state.idx - writer.log.first_idx + 1, len(history.violations()))

@@ -16,7 +16,6 @@ from hindcast.core.model.events import Record, encode_event, subjects, type_of
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
-from hindcast.store.log.format import GENESIS_HASH, Head
 
 COLUMNS = (
     "idx",
@@ -32,6 +31,9 @@ COLUMNS = (
     "source",
     "hash",
 )
+
+BODY = "cast(body as text)"  # as it was hashed, whatever the column's type
+SELECTED = ", ".join(BODY if column == "body" else column for column in COLUMNS)
 
 _pack = msgspec.msgpack.Encoder().encode
 _NO_HASH = bytearray()  # SQLite's driver binds a bytearray faster than bytes
@@ -96,16 +98,23 @@ def _unstorable(record: Record, problem: str) -> InputError:
     return InputError(f"{place}: `{type_of(record.event)}` {problem}.")
 
 
-def checked_steps(database: Database, rows: Iterable[Row], head: Head) -> Iterator[list[Row]]:
-    """Each step's rows without their hash, once it has matched. `rows` is the whole log, without gaps."""
-    previous, step = GENESIS_HASH, list[Row]()
+def checked_steps(database: Database, rows: Iterable[Row], previous: bytes) -> Iterator[list[Row]]:
+    """Each step's rows without their hash, once it has matched. `rows` follow the step hashed `previous`."""
+    step = list[Row]()
     for row in rows:
         step.append(row[:-1])
         if stored := row[-1]:
-            previous = sha256(previous + _pack(step)).digest()
-            if previous != stored:
-                raise database.damaged(f"the step at event {step[0][0]} does not match its hash")
+            if sha256(previous + _pack(step)).digest() != stored:
+                break
             yield step
-            step = []
-    if step or previous != head.hash:
-        raise database.damaged(f"its last step, at event {head.last_idx}, is not the one that was written")
+            previous, step = stored, []
+    if step:
+        raise database.damaged(f"the step at event {step[0][0]} does not match its hash")
+
+
+def hash_of_rows(rows: Iterable[Row]) -> bytes:
+    """For the scattered events that pruning keeps, which no longer form a chain."""
+    hashed = sha256()
+    for row in rows:
+        hashed.update(_pack(row))
+    return hashed.digest()

@@ -17,17 +17,20 @@ SQLITE_TABLES = Path(__file__).parents[2] / "migrations" / "latest.sqlite.sql"
 
 
 class Head(NamedTuple):
-    """Where the log ends, which writer may extend it, and which version projected it that far."""
+    """Where the log begins and ends, which writer may extend it, and which version projected it that far."""
 
     last_idx: int
     hash: bytes
     epoch: int
     projections_version: int
+    first_idx: int = 1  # the events before it were pruned
+    unfinished_job: str = ""  # `import` or `copy`, from when it starts until it has written everything
+    unfinished_idx: int = 0  # where the log ended when that job started
 
 
 def read_head(database: Database) -> Head:
     rows = database.rows(f"select {', '.join(Head._fields)} from log_head")
-    if len(rows) != 1 or tuple(map(type, rows[0])) != (int, bytes, int, int):
+    if len(rows) != 1 or tuple(map(type, rows[0])) != tuple(Head.__annotations__.values()):
         raise database.damaged("the record of where it ends is missing or unreadable")
     return Head(*rows[0])
 
@@ -54,7 +57,9 @@ def read_revision(database: Database) -> str | None:
 def require_log(database: Database) -> str:
     if revision := read_revision(database):
         return revision
-    raise LogError(f"{database.name}: not a Hindcast log: it is empty.")
+    raise LogError(
+        f"{database.name}: not a Hindcast log: it is empty. {database.missing_part() or ''}".rstrip()
+    )
 
 
 def needs_upgrade(database: Database, what: str) -> LogError:
@@ -87,16 +92,13 @@ def upgrade_tables(database: Database) -> None:
 def _migrate(database: Database, finish: Callable[[], None]) -> None:
     from hindcast.store.log.migrate import migrate
 
-    migrate(database, before=lambda: drop_views(database), after=finish)
+    def drop_views() -> None:
+        """Alembic alters a SQLite table by replacing it, which a view on it would prevent."""
+        for name in views(database.dialect) if isinstance(database, Sqlite) else ():
+            database.execute(f"drop view if exists {name}")
+
+    migrate(database, before=drop_views, after=finish)
 
 
 def create_views(database: Database) -> None:
-    for name, definition in views(database.dialect).items():
-        database.execute(f"create view {name} as {definition}")
-
-
-def drop_views(database: Database) -> None:
-    present = database.relations()
-    for name in reversed(views(database.dialect)):
-        if name in present:
-            database.execute(f"drop view {name}")
+    database.define_views(views(database.dialect))

@@ -1,7 +1,9 @@
 """Users' read-only SQL, on the state after any event."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any, Self
 
 from msgspec import Struct
@@ -9,6 +11,7 @@ from msgspec import Struct
 from hindcast.core.errors import InputError
 from hindcast.core.text.suggest import did_you_mean
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.base import RowStream
 from hindcast.store.log.positions import At
 from hindcast.store.log.views import views
 
@@ -43,8 +46,16 @@ class QuerySession:
         """`resolve` gives the end of the step that holds a position."""
         self._database, self._resolve = database, resolve
 
-    def run(self, sql: str, at: At | None = None, limit: int | None = None) -> QueryResult:
+    def run(
+        self, sql: str, at: At | None = None, limit: int | None = None, seconds: float | None = None
+    ) -> QueryResult:
         """At most `limit` rows of a query, as if the log ended with the step that holds `at`."""
+        with self.stream(sql, at, seconds) as (columns, rows):
+            return QueryResult(columns, list(islice(rows, limit)))
+
+    @contextmanager
+    def stream(self, sql: str, at: At | None = None, seconds: float | None = None) -> Iterator[RowStream]:
+        """The rows are read as they are needed. A query that outlasts `seconds` is an `InputError`."""
         bad_query = f"{self._database.name}: bad query"
         if not sql.strip("; \t\r\n"):
             raise InputError(f"{bad_query}: it is empty.")
@@ -54,7 +65,8 @@ class QuerySession:
         # No view is built on another, so only those that the query may name are needed.
         shadows = {name: definition for name, definition in shadows.items() if name in sql.lower()}
         try:
-            return QueryResult(*self._database.query(sql, shadows, limit))
+            with self._database.query(sql, shadows, seconds) as result:
+                yield result
         except InputError as error:
             raise InputError("\n".join([str(error), *self._advice(sql, str(error))])) from None
 
@@ -70,7 +82,8 @@ class QuerySession:
         return []
 
     def _columns(self, view: str) -> list[str]:
-        return self._database.query(f"select * from {view} limit 0", {}, 1)[0]
+        with self._database.query(f"select * from {view} limit 0", {}, None) as result:
+            return result.columns
 
     def __enter__(self) -> Self:
         return self

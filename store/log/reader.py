@@ -1,31 +1,46 @@
-"""Reading a log. Steps never change once written, so reading needs no lock and no long transaction."""
+"""Reading a log. Steps never change once written, so reading needs no lock and no long transaction.
+
+A pruned log holds every event from `first_idx` on, the state just before that, and a few earlier events
+that were kept as evidence. `events` and `event` find those too. Whatever reads a range of events in order
+to fold them gets a `PrunedError` if the range begins too early, and never a range with holes in it.
+"""
 
 import copy
 import operator
 import re
+import warnings
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, Self
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from hindcast.core.errors import InputError
+from hindcast.core.errors import InputError, LogWarning, PrunedError
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Event, Record, decode_event
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import snapshots
-from hindcast.store.log.chain import COLUMNS, StoredStep, checked_steps
+from hindcast.store.log.chain import BODY, SELECTED, StoredStep, checked_steps
 from hindcast.store.log.database import Database, connect
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
-from hindcast.store.log.format import PROJECTIONS_VERSION, REVISIONS, needs_upgrade, read_head, require_log
+from hindcast.store.log.event_rows import UNREADABLE, EventRow, event_row
+from hindcast.store.log.format import (
+    GENESIS_HASH,
+    PROJECTIONS_VERSION,
+    REVISIONS,
+    needs_upgrade,
+    read_head,
+    require_log,
+)
 from hindcast.store.log.location import Location
+from hindcast.store.log.log_base import read_base
 from hindcast.store.log.positions import At, index_or_time, latest_ns
 from hindcast.store.log.queries import QuerySession
 
@@ -34,26 +49,7 @@ __all__ = ["At", "EventRow", "Log", "open_log"]
 _SHORT_UUID = re.compile("[0-9a-f]{8}")  # as our own listings cut one
 _POD_TABLES = ("ask_spans", "allocation_spans")
 _PAGE_EVENTS = 2000
-_BODY = "cast(body as text)"  # as it was hashed, whatever the column's type
-_UNREADABLE = (msgspec.DecodeError, RecursionError, TypeError, UnicodeDecodeError)
-_ALL_COLUMNS = ", ".join(_BODY if column == "body" else column for column in COLUMNS)
-
-
-class EventRow(Struct, frozen=True):
-    """A row of the `events` view."""
-
-    idx: int
-    step: int
-    at_ns: int
-    time: str
-    kind: str
-    type: str
-    app_id: str | None
-    node_id: str | None
-    alloc_key: str | None
-    body: dict[str, Any]
-    origin: str | None
-    source: str | None
+_AS_FOLDED = operator.itemgetter(0, 1, 2, 8)  # of a stored row
 
 
 def open_log(location: "LogOrLocation") -> "Log":
@@ -68,7 +64,14 @@ def open_log(location: "LogOrLocation") -> "Log":
     try:
         if require_log(database) != REVISIONS[-1]:
             raise needs_upgrade(database, "its format is")
-        return Log(database, location)
+        log = Log(database, location)
+        if missing := database.missing_part():
+            warnings.warn(
+                f"{log.name}: its latest events are likely missing. {missing}", LogWarning, stacklevel=1
+            )
+        if log.head.unfinished_job:
+            warnings.warn(f"{log.name}: {log.unfinished}", LogWarning, stacklevel=1)
+        return log
     except BaseException:
         database.close()
         raise
@@ -87,9 +90,29 @@ class Log:
     def last_idx(self) -> int:
         return self.head.last_idx
 
+    @property
+    def first_idx(self) -> int:
+        """1, unless the log was pruned. The earliest state that it can show is after `first_idx - 1`."""
+        return self.head.first_idx
+
+    @property
+    def unfinished(self) -> str | None:
+        """Why finding nothing wrong in this log is no all-clear, if it is none."""
+        if job := self.head.unfinished_job:
+            return (
+                f"the log is unfinished: the {job} that writes it was interrupted, or is still running. "
+                f"To finish it, repeat that `hindcast {job}` with --append."
+            )
+        return None if self.last_idx else "the log has no events, so nothing was checked."
+
     def refresh(self) -> int:
+        self.database.check_present()
         self.head = read_head(self.database)
         return self.last_idx
+
+    def end_at(self, idx: int) -> None:
+        """Seem to end with this step, until the next refresh."""
+        self.head = self.head._replace(last_idx=idx, hash=self.hash_at(idx))
 
     def lend(self) -> Self:
         lent = copy.copy(self)
@@ -112,11 +135,35 @@ class Log:
         """The index that `at` names. 0 is before the first event."""
         at = index_or_time(at)
         if isinstance(at, str | datetime):
-            sql = "select idx from event_log where idx <= ? and at_ns <= ? order by idx desc limit 1"
-            return self.database.scalar(sql, self.last_idx, latest_ns(at, self.name)) or 0
+            if (idx := self.last_by(latest_ns(at, self.name))) < self.first_idx - 1:
+                raise self.pruned(f"the state at {at}")
+            return idx
         if not 0 <= at <= self.last_idx:
             raise InputError(f"{self.name}: index {at} is out of range: the last event is {self.last_idx}.")
+        if at < self.first_idx - 1:
+            raise self.pruned(f"the state after event {at}")
         return operator.index(at)
+
+    def last_by(self, at_ns: int) -> int:
+        """The last event at or before a time. It is below `first_idx - 1` if that time was pruned."""
+        indexes = range(max(self.first_idx - 1, 1), self.last_idx + 1)
+        return indexes.start - 1 + bisect_right(indexes, at_ns, key=self.time_of)  # time never goes back
+
+    def time_of(self, idx: int) -> int:
+        return int(self._row("at_ns", idx)[0])
+
+    def hash_at(self, idx: int) -> bytes:
+        """Of the step that ends with this event."""
+        return self._row("hash", idx)[0] if idx else GENESIS_HASH
+
+    def holds(self, idx: int) -> bool:
+        """Whether this event is in the log, and not pruned."""
+        sql = "select 1 from event_log where idx = ?"
+        return self.first_idx <= idx <= self.last_idx or bool(self.database.scalar(sql, idx))
+
+    def pruned(self, what: str) -> PrunedError:
+        begins = f"{self.first_idx}, after {iso_time_ns(self.time_of(self.first_idx - 1))}"
+        return PrunedError(f"{self.name}: {what} was pruned; the log now begins with event {begins}.")
 
     def resolve(self, at: At | None) -> int:
         """The end of the step that holds `at`."""
@@ -133,35 +180,38 @@ class Log:
 
     # Events
 
-    def records(self, first: int = 1, last: int | None = None, *, sources: bool = True) -> Iterator[Record]:
-        """Without `sources`, `origin` and `source` are left out, which is faster."""
-        columns = f"idx, step, at_ns, {_BODY}, " + ("origin, source" if sources else "'', ''")
-        for page in self._pages(columns, first, last):
+    def records(
+        self, first: int | None = None, last: int | None = None, *, sources: bool = True
+    ) -> Iterator[Record]:
+        """From `first_idx` by default. Without `sources`, `origin` and `source` are left out, which is faster."""
+        columns = f"idx, step, at_ns, {BODY}, " + ("origin, source" if sources else "'', ''")
+        for page in self._pages(columns, self.first_idx if first is None else first, last):
             for idx, step, at_ns, body, origin, source in page:
                 yield Record(idx, step, at_ns, self._decode(idx, body), origin or None, source or None)
 
     def steps(
-        self, first: int = 1, last: int | None = None, *, sources: bool = True
+        self, first: int | None = None, last: int | None = None, *, sources: bool = True
     ) -> Iterator[list[Record]]:
         for _, step in groupby(self.records(first, last, sources=sources), attrgetter("step")):
             yield list(step)
 
+    def verified_rows(
+        self, first: int, last: int, stage: str = "", progress: Progress = silent
+    ) -> Iterator[list[Row]]:
+        """The rows of some whole steps, each step only after it has matched its hash."""
+        rows = chain.from_iterable(self._pages(SELECTED, first, last, stage, progress))
+        yield from checked_steps(self.database, rows, self.hash_at(first - 1))
+        if last == self.last_idx and self.hash_at(last) != self.head.hash:
+            raise self.database.damaged(f"its last step, at event {last}, is not the one that was written")
+
     def verified_steps(self, stage: str, progress: Progress = silent) -> Iterator[StoredStep]:
-        """Every step, each only after it has matched its hash."""
-        rows = chain.from_iterable(self._pages(_ALL_COLUMNS, 1, None, stage, progress))
-        for step in checked_steps(self.database, rows, self.head):
+        """Every step from `first_idx` on."""
+        for step in self.verified_rows(self.first_idx, self.last_idx, stage, progress):
             records = [
                 Record(idx, first, at_ns, self._decode(idx, body), origin or None, source or None)
                 for idx, first, at_ns, _, _, _, _, _, body, origin, source in step
             ]
             yield StoredStep(records, step)
-
-    def check_storage(self) -> None:
-        """Raise if the database's pages are damaged, or hold events outside the chain."""
-        self.database.check_storage()
-        sql = "select min(idx) from event_log where idx < 1 or idx > (select last_idx from log_head)"
-        if (stray := self.database.scalar(sql)) is not None:
-            raise self.database.damaged(f"event {stray} was not written by its writer")
 
     def events(
         self,
@@ -187,23 +237,25 @@ class Log:
         if types:
             conditions.append(f"type in ({', '.join('?' * len(types))})")
         sql = (
-            f"select {_ALL_COLUMNS} from event_log where {' and '.join(conditions)} "
+            f"select {SELECTED} from event_log where {' and '.join(conditions)} "
             f"order by idx {'desc' if newest_first else 'asc'} limit ?"
         )
         last, left = self._clip(last), self.last_idx if limit is None else limit
         while first <= last and left > 0:
             size = min(left, _PAGE_EVENTS)
             page = self.database.rows(sql, first, last, *given.values(), *map(storable, types), size)
-            yield from map(self._event_row, page)
+            yield from (event_row(self.database, row) for row in page)
             if len(page) < size:
                 return
             left -= size
             first, last = (first, page[-1][0] - 1) if newest_first else (page[-1][0] + 1, last)
 
     def event(self, idx: int) -> EventRow:
-        if self.index_of(idx) == 0:
+        if idx == 0:
             raise InputError(f"{self.name}: index 0 is out of range: events are numbered from 1.")
-        return self._event_row(next(self._pages(_ALL_COLUMNS, idx, idx))[0])
+        return event_row(
+            self.database, self._row(SELECTED, idx if 0 < idx < self.first_idx else self.index_of(idx))
+        )
 
     def keys_of(self, name: str) -> list[str]:
         """The keys of the pods called `namespace/pod`, or the one UUID that `name` is short for; else `name`."""
@@ -225,10 +277,24 @@ class Log:
     def _clip(self, last: int | None) -> int:
         return self.last_idx if last is None else min(last, self.last_idx)
 
+    def _row(self, columns: str, idx: int) -> Row:
+        if rows := self.database.rows(f"select {columns} from event_log where idx = ?", idx):
+            return tuple(rows[0])
+        raise self._missing(idx)
+
+    def _missing(self, idx: int) -> Exception:
+        # A writer may have pruned the log since it was opened.
+        self.head = self.head._replace(first_idx=read_head(self.database).first_idx)
+        if idx < self.first_idx - 1:
+            return self.pruned(f"event {idx}")
+        return self.database.damaged(f"event {idx} is missing")
+
     def _pages(
         self, columns: str, first: int, last: int | None, stage: str = "", progress: Progress = silent
     ) -> Iterator[list[Any]]:
         first, last = max(first, 1), self._clip(last)
+        if first < self.first_idx and first <= last:
+            raise self.pruned(f"this needs the whole history from event {first} on, which")
         sql = f"select {columns} from event_log where idx between ? and ? order by idx"
         size = self.database.page_events
         for start in range(first, last + 1, size):
@@ -236,44 +302,36 @@ class Log:
             page = self.database.rows(sql, start, end)
             if len(page) != end - start + 1:
                 missing = set(range(start, end + 1)) - {row[0] for row in page}
-                raise self.database.damaged(f"event {min(missing, default=start)} is missing")
+                raise self._missing(min(missing, default=start))
             yield page
             progress(stage, end - first + 1, last - first + 1)
 
     def _decode(self, idx: int, body: str | bytes) -> Event:
         try:
             return decode_event(body)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             hint = " (or a newer Hindcast wrote it)" if isinstance(error, msgspec.ValidationError) else ""
             raise self.database.damaged(f"event {idx} cannot be read{hint}: {error}") from None
 
-    def _event_row(self, row: Row) -> EventRow:
-        idx, step, at_ns, kind, tag, app, node, key, body, origin, source, _ = row
-        try:
-            time, fields = iso_time_ns(at_ns), msgspec.json.decode(body)
-        except _UNREADABLE as error:
-            raise self.database.damaged(f"event {idx} cannot be read: {error}") from None
-        return EventRow(
-            idx,
-            step,
-            at_ns,
-            time,
-            kind,
-            tag,
-            app or None,
-            node or None,
-            key or None,
-            fields,
-            origin or None,
-            source or None,
-        )
-
     # State
+
+    def base_history(self) -> History:
+        """Where a fold of this log starts: an empty history, or the one just before `first_idx`."""
+        if self.first_idx == 1:
+            return History()
+        if (base := read_base(self.database)).idx >= self.first_idx:
+            raise self._missing(self.first_idx - 1)
+        return base.history(self.database)
 
     def history_at(self, at: At | None = None) -> History:
         """The state and the checker after a step, from the latest snapshot before it and the tail."""
         last = self.resolve(at)
-        return self.fold(snapshots.load(self.database, last), last)
+        history = snapshots.load(self.database, last)
+        if history and self.first_idx > 1:  # it may remember violations that were pruned since
+            history.checker.tracker.keep_only(
+                {n for (n,) in self.database.rows("select id from violation_log")}
+            )
+        return self.fold(history or self.base_history(), last)
 
     def snapshot_before(self, idx: int) -> int:
         """The index of the latest snapshot up to this one, or 0."""
@@ -291,11 +349,18 @@ class Log:
             history.skim(chain.from_iterable(map(self._decode_page, pages)))
         return history
 
+    def fold_verified(self, history: History, last: int, progress: Progress = silent) -> History:
+        """`fold`, for a history without listeners, with each step checked against the hash chain first."""
+        rows = chain.from_iterable(self.verified_rows(history.state.idx + 1, last, "Replaying", progress))
+        pages = iter(lambda: list(map(_AS_FOLDED, islice(rows, self.database.page_events))), [])
+        history.skim(chain.from_iterable(map(self._decode_page, pages)))
+        return history
+
     def _decode_page(self, page: list[Any]) -> Iterator[tuple[int, int, int, Event]]:
         indexes, steps, times, bodies = zip(*page, strict=True)
         try:
             events = list(map(decode_event, bodies))
-        except _UNREADABLE:
+        except UNREADABLE:
             events = list(map(self._decode, indexes, bodies))  # again, slowly, to name the event
         return zip(indexes, steps, times, events, strict=True)
 

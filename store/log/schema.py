@@ -1,11 +1,24 @@
-"""The tables. Users read the views in `store.views`; only `event_log` and `log_head` cannot be rebuilt."""
+"""The tables. Users read the views in `store.log.views`. All but `DURABLE` can be rebuilt from those."""
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 
 metadata = MetaData()
+DURABLE = frozenset({"event_log", "log_head", "log_base"})
 
 Int64 = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER makes a key SQLite's row id
 Document = JSON().with_variant(JSONB(), "postgresql")
@@ -25,8 +38,10 @@ def _optional(**kinds: Any) -> list[Column[Any]]:
 
 
 def _spans(name: str, *columns: Column[Any]) -> None:
-    """A table whose rows hold from one step up to another. Only its key is indexed: a scan is cheap."""
-    Table(name, metadata, _key("id"), *_required(from_idx=Int64), *_optional(to_idx=Int64), *columns)
+    """A table whose rows hold from one step up to another. An index finds those that hold now."""
+    is_open = text("to_idx is null")
+    index = Index(f"{name}_open", "to_idx", sqlite_where=is_open, postgresql_where=is_open)
+    Table(name, metadata, _key("id"), *_required(from_idx=Int64), *_optional(to_idx=Int64), *columns, index)
 
 
 def _names(*names: str) -> list[Column[Any]]:
@@ -43,7 +58,19 @@ Table(
     *_required(body=ExactDocument, origin=Text, source=Text, hash=LargeBinary),
 )
 Table(
-    "log_head", metadata, *_required(last_idx=Int64, hash=LargeBinary, epoch=Int64, projections_version=Int64)
+    "log_head",
+    metadata,
+    *_required(last_idx=Int64, hash=LargeBinary, epoch=Int64, projections_version=Int64),
+    Column("first_idx", Int64, nullable=False, server_default="1"),
+    Column("unfinished_job", Text, nullable=False, server_default=""),
+    Column("unfinished_idx", Int64, nullable=False, server_default="0"),
+)
+Table(
+    "log_base",
+    metadata,
+    _key("idx"),
+    *_required(step_hash=LargeBinary, kept_hash=LargeBinary, version=Int64),
+    *_required(state=LargeBinary, starts=LargeBinary, digest=LargeBinary),
 )
 Table("snapshots", metadata, _key("idx"), *_required(version=Int64, data=LargeBinary))
 
@@ -116,3 +143,13 @@ Table(
     *_optional(healed_idx=Int64, healed_by=Text, app_id=Text, node_id=Text, alloc_key=Text, queue=Text),
     *_optional(user_name=Text, book=Text, excess=Document),
 )
+
+
+def shape_columns() -> list[tuple[str, str]]:
+    """The table and name of each column that refers to `shapes`."""
+    return [
+        (name, column.name)
+        for name, table in metadata.tables.items()
+        for column in table.columns
+        if name.endswith("_spans") and column.name.endswith("_id") and isinstance(column.type, BigInteger)
+    ]

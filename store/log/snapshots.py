@@ -32,8 +32,8 @@ def save(database: Database, history: History) -> None:
     database.insert("snapshots", ("idx", "version", "data"), [row])
 
 
-def load(database: Database, at_most: int) -> History:
-    """The latest usable snapshot up to an index, or else an empty history."""
+def load(database: Database, at_most: int) -> History | None:
+    """The latest usable snapshot up to an index."""
     while idx := latest_idx(database, at_most):
         try:
             # zlib's checksum notices damage.
@@ -45,4 +45,4 @@ def load(database: Database, at_most: int) -> History:
         except (zlib.error, msgspec.DecodeError):
             pass
         at_most = idx - 1
-    return History()
+    return None

@@ -6,6 +6,7 @@ running, each writer also takes the next epoch, and every write is conditional o
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from hindcast.core.errors import LogError
 from hindcast.core.history import History
@@ -16,11 +17,11 @@ from hindcast.store.log.format import (
     REVISIONS,
     create_tables,
     create_views,
-    drop_views,
     require_log,
     upgrade_tables,
 )
 from hindcast.store.log.location import Location
+from hindcast.store.log.log_base import verified_base
 from hindcast.store.log.projections import Projector
 from hindcast.store.log.reader import Log
 
@@ -45,44 +46,59 @@ class Writer:
         return self.log.head.projections_version != PROJECTIONS_VERSION
 
     @contextmanager
-    def advancing(self, last_idx: int, head_hash: bytes) -> Iterator[None]:
-        """A transaction that leaves the log ending as given, with its projections current."""
-        head = self.log.head
+    def changing(self, **changes: Any) -> Iterator[None]:
+        """A transaction that leaves these fields of the head changed, and the projections current."""
+        head, changes = self.log.head, {"projections_version": PROJECTIONS_VERSION} | changes
+        assignments = ", ".join(f"{field} = ?" for field in changes)
         with self.database.transaction():
             # First, so that the row's lock also holds off a new writer until this commits.
-            sql = "update log_head set last_idx = ?, hash = ?, projections_version = ? where epoch = ? and last_idx = ?"
-            if not self.database.execute(
-                sql, last_idx, head_hash, PROJECTIONS_VERSION, head.epoch, head.last_idx
-            ):
+            sql = f"update log_head set {assignments} where epoch = ? and last_idx = ?"
+            if not self.database.execute(sql, *changes.values(), head.epoch, head.last_idx):
                 raise LogError(
                     f"{self.log.name}: another writer has taken over the log; nothing was written."
                 )
             yield
-        self.log.head = head._replace(
-            last_idx=last_idx, hash=head_hash, projections_version=PROJECTIONS_VERSION
-        )
+        self.log.head = head._replace(**changes)
+
+    def mark(self, job: str, idx: int = 0) -> None:
+        """Say which job has yet to finish the log, if any, and where that job started."""
+        with self.changing(unfinished_job=job, unfinished_idx=idx):
+            pass
 
     def rebuild(self, progress: Progress) -> History:
         """Derive the projections and snapshots again, in one transaction: a failure keeps the old ones."""
-        from hindcast.store.log.schema import metadata
+        from hindcast.store.log.schema import DURABLE, metadata
 
-        database, history, head = self.database, History(), self.log.head
-        with self.advancing(head.last_idx, head.hash):
-            for table in sorted(metadata.tables.keys() - {"event_log", "log_head"}):
+        database = self.database
+        with self.changing():
+            for table in sorted(metadata.tables.keys() - DURABLE):
                 database.execute(f"delete from {table}")
-            projector, written_idx = Projector(database, history), 0
-            history.listeners.append(projector.project)
-            for step in self.log.verified_steps("Rebuilding", progress):
-                history.feed(step.records)
-                if history.state.idx - written_idx >= BATCH_EVENTS:
-                    projector.write()
-                    written_idx = history.state.idx
-            projector.write()
-            history.listeners.clear()
-            drop_views(database)
+            history = project_log(self.log, database, "Rebuilding", progress)
             create_views(database)
         database.analyze()
         return history
+
+
+def project_log(
+    log: Log, database: Database, stage: str, progress: Progress, *, with_snapshots: bool = True
+) -> History:
+    """Fill a database's empty derived tables from a log's verified events."""
+    base = verified_base(log.database) if log.first_idx > 1 else None
+    history = base.history(log.database) if base else History()
+    projector, written_idx = Projector(database, history), history.state.idx
+    if base:
+        projector.project_base(base.decoded_starts())
+    history.listeners.append(projector.project)
+    for step in log.verified_steps(stage, progress):
+        history.feed(step.records)
+        if history.state.idx - written_idx >= BATCH_EVENTS or history.state.idx == log.last_idx:
+            projector.write()
+            written_idx = history.state.idx
+            if with_snapshots:
+                projector.save_snapshot_if_due()
+    projector.write()  # a base with no event after it
+    history.listeners.clear()
+    return history
 
 
 @contextmanager

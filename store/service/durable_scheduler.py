@@ -118,7 +118,7 @@ class DurableScheduler:
         self._scheduler = Scheduler(history, state.faults, builtin_manager=False)
         self._clock = Clock(state.now_ns if state.idx else None)
         self._records: list[Record] = []  # of the current batch
-        self._violations_told = len(history.checker.violations)
+        self._last_told_id = history.checker.tracker.last_id
         history.listeners.append(self._keep)
         if state.builtin_manager:  # a new log, or a scenario's: from here on, only the client confirms
             self._scheduler.submit(self._clock.tick_ns(), ())
@@ -215,10 +215,10 @@ class DurableScheduler:
         self._records, self._retry_s = [], _FIRST_RETRY_S
         self.counts.commits += 1
         self.on_commit()
-        violations = self._recorder.history.checker.violations
-        for violation in violations[self._violations_told :]:
+        tracker = self._recorder.history.checker.tracker
+        for violation in tracker.filed_after(self._last_told_id):
             self._on_violation(violation)
-        self._violations_told = len(violations)
+        self._last_told_id = tracker.last_id
 
     def _recover(self, outage: str | None, batches: list[_Batch]) -> None:
         """Read memory from the log again, refusing requests for as long as the log is out of reach."""

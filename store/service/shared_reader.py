@@ -25,7 +25,7 @@ class SharedReader:
         with self._lock:
             log = self._current()
             if self.end_idx is not None:
-                log.head = log.head._replace(last_idx=self.end_idx)
+                log.end_at(self.end_idx)
             try:
                 yield log
             except LogError:

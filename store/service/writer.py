@@ -15,12 +15,14 @@ class ServiceRecorder(Recorder):
 
     def check(self) -> None:
         """Raise if the log is out of reach, or another writer has taken it over."""
+        self._writer.database.check_present()
         if read_head(self._writer.database) != self._writer.log.head:
             raise LogError(f"{self.name}: another writer has taken over the log.")
 
     def acknowledgement(self, token: str) -> Record | None:
         """The durable `acknowledged` event of an idempotency key."""
-        idx = self._writer.database.scalar("select min(idx) from acknowledgement_log where token = ?", token)
+        sql = "select max(idx) from acknowledgement_log where token = ? and idx >= ?"
+        idx = self._writer.database.scalar(sql, token, self.log.first_idx)
         return next(self._writer.log.records(idx, idx)) if idx else None
 
     def records(self, first: int, last: int) -> list[Record]:

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from hindcast.core.errors import LogError
+from hindcast.core.errors import InputError, LogError
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 Row = Sequence[Any]
 
 READ_ONLY = "only one statement is allowed, and it must only read"
+ROWS_A_FETCH = 1000
+
+
+class RowStream(NamedTuple):
+    columns: list[str]
+    rows: Iterator[tuple[Any, ...]]
 
 
 class Dialect(ABC):
@@ -26,16 +32,25 @@ class Dialect(ABC):
     def json(self, text: str) -> str:
         """An event's body as a value that the database's JSON functions accept."""
 
+    @abstractmethod
+    def exact(self, expression: str) -> str:
+        """Integer arithmetic that fails the query rather than lose digits."""
+
 
 class Database(ABC):
     name: str  # safe to print
     dialect: ClassVar[Dialect]
-    begin: ClassVar[str]
+    begin: str
+    begin_unchanging: str
     page_events: ClassVar[int]  # how many to read with one query
     raw_body: ClassVar[str]  # the cheapest way to select an event's body for the decoder
 
     @abstractmethod
     def rows(self, sql: str, *parameters: object) -> list[Any]: ...
+
+    @abstractmethod
+    def stream(self, sql: str) -> Iterator[Any]:
+        """`rows`, read as they are needed. Only inside a transaction."""
 
     @abstractmethod
     def execute(self, sql: str, *parameters: object) -> int:
@@ -53,8 +68,14 @@ class Database(ABC):
         """Each name in the log's file or schema, and whether it is a `table` or a `view`."""
 
     @abstractmethod
-    def query(self, sql: str, views: Mapping[str, str], limit: int | None) -> tuple[list[str], list[Any]]:
-        """The columns and rows of a user's query, which cannot write. `views` shadow the stored ones."""
+    def define_views(self, views: Mapping[str, str]) -> None:
+        """Create or replace them, keeping whatever users have built on them."""
+
+    @abstractmethod
+    def query(
+        self, sql: str, views: Mapping[str, str], seconds: float | None
+    ) -> AbstractContextManager[RowStream]:
+        """A user's query, which cannot write or outlast `seconds`. `views` shadow the stored ones."""
 
     @abstractmethod
     def start_writing(self) -> None:
@@ -65,6 +86,18 @@ class Database(ABC):
         """Refresh the query planner's statistics, after much has been written."""
 
     @abstractmethod
+    def reclaim_space(self) -> None:
+        """After much has been deleted."""
+
+    @abstractmethod
+    def check_present(self) -> None:
+        """Raise if the location no longer leads to what this connection reads and writes."""
+
+    def missing_part(self) -> str | None:
+        """A sentence on what the log may have been copied without."""
+        return None
+
+    @abstractmethod
     def check_storage(self) -> None:
         """Raise if the database finds its own pages damaged."""
 
@@ -73,7 +106,13 @@ class Database(ABC):
         """SQLAlchemy's handle on this same connection, for Alembic."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """It always closes, and then raises if the writer could not leave the log in good order."""
+
+    def abandon(self) -> None:
+        """Close after a failure, which a second one must not hide."""
+        with suppress(LogError):
+            self.close()
 
     @abstractmethod
     def destroy(self) -> None:
@@ -84,11 +123,13 @@ class Database(ABC):
         return rows[0][0] if rows else None
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.execute(self.begin)
+    def transaction(self, *, reading: bool = False) -> Iterator[None]:
+        """With `reading`, it sees the log as of one commit, whatever a writer does meanwhile."""
+        self.execute(self.begin_unchanging if reading else self.begin)
         try:
             yield
             self.execute("commit")
+            self.check_present()  # a commit to a deleted file succeeds
         except BaseException:
             # A full disk or a lost connection has ended the transaction already.
             with suppress(LogError):
@@ -96,7 +137,12 @@ class Database(ABC):
             raise
 
     def damaged(self, cause: str) -> LogError:
-        return LogError(f"{self.name}: the log is damaged: {cause}.")
+        return LogError(f"{self.name}: the log is damaged: {cause}. {self.missing_part() or ''}".rstrip())
+
+    def too_slow(self, seconds: float) -> InputError:
+        return InputError(
+            f"{self.name}: the query was stopped after {seconds:g} s; `hindcast sql` has no limit."
+        )
 
     def locked(self) -> LogError:
         return LogError(f"{self.name}: the log is locked by another writer; wait for it to exit.")
@@ -104,5 +150,5 @@ class Database(ABC):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        self.abandon() if failure else self.close()

@@ -6,7 +6,8 @@ rollback mode: one self-contained file, which can be read on a read-only disk.
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import iadd
@@ -15,8 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from hindcast.core.errors import InputError, LogError
-from hindcast.store.log.database.base import READ_ONLY, Database, Dialect, Row
+from hindcast.core.errors import InputError, LogError, LogWarning
+from hindcast.store.log.database.base import Database, Dialect, Row, RowStream
+from hindcast.store.log.database.sqlite_queries import result_code, users_query
 from hindcast.store.log.location import Location, display
 
 if TYPE_CHECKING:
@@ -24,20 +26,8 @@ if TYPE_CHECKING:
 
 _ROWS_A_STATEMENT = 50  # a third faster than one, and within the 999 parameters of older SQLites
 _BUSY_TIMEOUT_S = 10
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_DESCRIBING = {"table_info", "table_xinfo", "table_list", "function_list"}
-_FAULTS_OF_THE_FILE = {
-    sqlite3.SQLITE_CORRUPT,
-    sqlite3.SQLITE_NOTADB,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_BUSY,
-}
-# By a column's declared type, so that results come back as they do from Postgres. The driver's own
-# converters are not used, because they are shared with every other connection of the process.
-_CONVERTERS: dict[str, Callable[[Any], Any]] = {
-    "JSON": lambda stored: msgspec.json.decode(stored) if isinstance(stored, str | bytes) else stored,
-    "BOOLEAN": bool,
-}
+_OLDEST_VERSION = (3, 25)  # for window functions
+_LEFT_WHOLE = 1  # as `user_version`: the file is in WAL mode, but its writer left nothing in the -wal file
 
 
 class _SqliteDialect(Dialect):
@@ -49,15 +39,25 @@ class _SqliteDialect(Dialect):
     def json(self, text: str) -> str:
         return text
 
+    def exact(self, expression: str) -> str:
+        # SQLite turns to floating point where `+` or `*` overflows. The least integer has no `abs`.
+        return f"({expression} + 0 * abs(-9223372036854775807 - (typeof({expression}) = 'real')))"
+
 
 class Sqlite(Database):
     dialect = _SqliteDialect()
     begin = "begin immediate"
+    begin_unchanging = "begin"
     page_events = 200  # a larger page pushes the state out of the processor's cache
     raw_body = "cast(body as blob)"
 
     def __init__(self, location: Location, *, writer: bool) -> None:
         self.name = display(location)
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            oldest = ".".join(map(str, _OLDEST_VERSION))
+            raise LogError(
+                f"{self.name}: this Python's SQLite, {sqlite3.sqlite_version}, is too old; {oldest} is needed."
+            )
         if self.name in ("", "-"):
             raise InputError(f"a log needs the name of a file, such as incident.db, not {self.name!r}.")
         try:
@@ -69,6 +69,7 @@ class Sqlite(Database):
         except (OSError, ValueError) as error:
             raise LogError(f"{self.name}: cannot open the log: {error}.") from None
         self._writing = False
+        self._wal_path, self._lock_path = Path(f"{self._path}-wal"), Path(f"{self._path}-lock")
         self._views: Mapping[str, str] = {}
         self._lock = self._take_lock() if writer else None
         try:
@@ -83,32 +84,38 @@ class Sqlite(Database):
         except LogError:
             self._release_lock()
             raise
+        self._inodes = {self._path: _inode(self._path)}
+        if writer and sqlite3.sqlite_version_info < (3, 35):
+            self._drop_unreadable_views()
+
+    def _drop_unreadable_views(self) -> None:
+        """Format 1 has views that make this SQLite refuse the whole file. Its upgrade replaces them anyway."""
+        with suppress(sqlite3.Error):
+            self._connection.execute("pragma writable_schema = on")
+            if self._connection.execute("select version_num from alembic_version").fetchall() == [("0001",)]:
+                self._connection.execute("delete from sqlite_master where name in ('books', 'drift')")
+        self._connection.execute("pragma writable_schema = off")
 
     def _take_lock(self) -> sqlite3.Connection:
         # The lock is on a file of its own: closing any other descriptor of the log would drop
         # SQLite's own locks on it. The operating system releases it when the process dies.
         with self._translating():
-            lock = sqlite3.connect(f"{self._path}-lock", timeout=0, check_same_thread=False)
+            lock = sqlite3.connect(self._lock_path, timeout=0, check_same_thread=False)
             try:
                 lock.executescript("pragma journal_mode = off; begin exclusive")
             except sqlite3.Error as error:
                 lock.close()
-                if _code(error) == sqlite3.SQLITE_BUSY:
+                if result_code(error) == sqlite3.SQLITE_BUSY:
                     raise self.locked() from None
                 raise
-            self._lock_inode = self._inode_of_lock()
+            self._lock_inode = _inode(self._lock_path)
             return lock
-
-    def _inode_of_lock(self) -> int | None:
-        with suppress(OSError):
-            return Path(f"{self._path}-lock").stat().st_ino
-        return None
 
     def _release_lock(self) -> None:
         if self._lock:
             # If someone deleted our file, the one there now is the lock of the writer that replaced us.
-            if self._inode_of_lock() == self._lock_inode:
-                Path(f"{self._path}-lock").unlink(missing_ok=True)
+            if _inode(self._lock_path) == self._lock_inode:
+                self._lock_path.unlink(missing_ok=True)
             self._lock.close()
             self._lock = None
 
@@ -119,7 +126,7 @@ class Sqlite(Database):
         except OverflowError:
             raise InputError(f"{self.name}: a number does not fit in 64 bits.") from None
         except (sqlite3.DatabaseError, UnicodeDecodeError, msgspec.DecodeError) as error:
-            match _code(error):
+            match result_code(error):
                 case sqlite3.SQLITE_NOTADB:
                     raise LogError(
                         f"{self.name}: not a Hindcast log: it is not a SQLite file. To make one, use "
@@ -129,6 +136,11 @@ class Sqlite(Database):
                     raise LogError(f"{self.name}: no permission to {denied}.") from None
                 case sqlite3.SQLITE_BUSY:
                     raise LogError(f"{self.name}: the log is locked by another program.") from None
+                case sqlite3.SQLITE_CORRUPT if 'near "materialized"' in str(error):
+                    raise LogError(
+                        f"{self.name}: SQLite {sqlite3.sqlite_version} is too old for the views of its format; "
+                        "run `hindcast upgrade` on the log."
+                    ) from None
                 case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR | sqlite3.SQLITE_CONSTRAINT | None:
                     raise self.damaged(str(error)[:200]) from None
                 case _:
@@ -143,6 +155,10 @@ class Sqlite(Database):
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self._translating():
             return self._connection.execute(sql, parameters).fetchall()
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        with self._translating():
+            yield from self._connection.execute(sql)
 
     def execute(self, sql: str, *parameters: object) -> int:
         with self._translating():
@@ -169,65 +185,21 @@ class Sqlite(Database):
     def relations(self) -> dict[str, str]:
         return dict(self.rows("select name, type from sqlite_master where type in ('table', 'view')"))
 
-    def query(self, sql: str, views: Mapping[str, str], limit: int | None) -> tuple[list[str], list[Any]]:
-        self._shadow(views)
-        columns, rows = self._read_only(sql, limit)
-        converters = [_CONVERTERS.get(declared) for declared in self._declared_types(sql)] if rows else []
-        if any(converters):
-            with self._translating():
-                rows = [tuple(map(_convert, converters, row)) for row in rows]
-        return columns, rows
+    def define_views(self, views: Mapping[str, str]) -> None:
+        for name, definition in views.items():
+            self.execute(f"drop view if exists {name}")
+            self.execute(f"create view {name} as {definition}")
 
-    def _declared_types(self, sql: str) -> list[str]:
-        """Of a query's columns. They survive views and aliases, but the driver shows them only for a view."""
-        try:
-            self._connection.execute(f"create temp view answer_types as {sql}")
-        except sqlite3.OperationalError:
-            return []  # `explain` and `pragma` cannot be views, and declare no types
-        try:
-            return [declared for _, _, declared, *_ in self.rows("pragma temp.table_info(answer_types)")]
-        finally:
-            self.execute("drop view temp.answer_types")
-
-    def _read_only(self, sql: str, limit: int | None) -> tuple[list[str], list[Any]]:
-        # `mode=ro` protects this file only: ATTACH and VACUUM INTO could still write others.
-        self._connection.set_authorizer(_allow_reading)
-        # Returning to Python now and then lets Ctrl-C stop a long query.
-        self._connection.set_progress_handler(lambda: None, 1_000_000)
-        cursor = self._connection.cursor()
-        try:
-            with self._translating(), self._blaming_the_query():
-                cursor.execute(sql)
-                if cursor.description is None:
-                    raise InputError(f"{self.name}: bad query: it selects nothing.")
-                columns = [column[0] for column in cursor.description]
-                return columns, cursor.fetchall() if limit is None else cursor.fetchmany(limit)
-        finally:
-            cursor.close()
-            self._connection.set_authorizer(None)
-            self._connection.set_progress_handler(None, 0)
-
-    def _shadow(self, views: Mapping[str, str]) -> None:
+    @contextmanager
+    def query(self, sql: str, views: Mapping[str, str], seconds: float | None) -> Iterator[RowStream]:
         if views != self._views:
             for name in self._views:
                 self.execute(f"drop view temp.{name}")
             for name, definition in views.items():
                 self.execute(f"create temp view {name} as {definition}")
             self._views = views
-
-    @contextmanager
-    def _blaming_the_query(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            if _code(error) == sqlite3.SQLITE_INTERRUPT:
-                raise KeyboardInterrupt from None
-            if _code(error) in _FAULTS_OF_THE_FILE:
-                raise
-            writes = _code(error) in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY) or any(
-                phrase in str(error) for phrase in ("cannot modify", "one statement", "not authorized")
-            )
-            raise InputError(f"{self.name}: bad query: {READ_ONLY if writes else error}.") from None
+        with self._translating(), users_query(self, self._connection, sql, seconds) as result:
+            yield result
 
     def start_writing(self) -> None:
         self.execute("pragma page_size = 16384")
@@ -235,12 +207,38 @@ class Sqlite(Database):
         self.execute("pragma synchronous = full")
         self.execute("pragma cache_size = -32768")  # KiB: a batch fits, so no page is written twice
         self._writing = True
+        if self.scalar("pragma user_version") == _LEFT_WHOLE:
+            with self._translating():
+                self._set_user_version(0)
+        self._inodes[self._wal_path] = _inode(self._wal_path)
 
     def analyze(self) -> None:
         """The views' plans need no statistics here."""
 
+    def reclaim_space(self) -> None:
+        self.execute("vacuum")
+
+    def check_present(self) -> None:
+        for path, inode in self._inodes.items():
+            if _inode(path) != inode:
+                raise LogError(
+                    f"{self.name}: {path.name} was deleted, moved or replaced while it was in use."
+                )
+
+    def missing_part(self) -> str | None:
+        # Reading a file that is in WAL mode makes an empty -wal file if there is none.
+        if self._lock_path.exists() or not self._wal_path.exists() or self._wal_path.stat().st_size:
+            return None
+        with suppress(sqlite3.Error):
+            if self._connection.execute("pragma user_version").fetchone() == (_LEFT_WHOLE,):
+                return None
+        return (
+            "It seems to have been copied without its -wal file, which holds the latest events until the "
+            f"writer closes the log. Put that beside it as {self._wal_path.name}, or use `hindcast copy`."
+        )
+
     def check_storage(self) -> None:
-        if (finding := self.scalar("pragma quick_check(1)")) != "ok":
+        if (finding := self.scalar("pragma integrity_check(1)")) != "ok":
             raise self.damaged(finding.splitlines()[-1])
 
     def engine(self) -> "Engine":
@@ -249,15 +247,41 @@ class Sqlite(Database):
         return create_engine("sqlite://", creator=lambda: self._connection, poolclass=StaticPool)
 
     def close(self) -> None:
-        if self._writing:
-            self._writing = False
-            # An open reader prevents the change of mode, but every step is in the main file by then.
-            with suppress(sqlite3.Error):
-                self._connection.execute("pragma wal_checkpoint(truncate)")
-                self._connection.execute("pragma busy_timeout = 200")
+        try:
+            if self._writing:
+                self._writing = False
+                self._leave_one_file()
+        finally:
+            self._connection.close()
+            self._release_lock()
+
+    def _leave_one_file(self) -> None:
+        needed = (
+            f"Every event is saved, but the latest are only in {self.name}-wal: keep that file with the log, "
+            "until `hindcast upgrade` has folded it in."
+        )
+        try:
+            _, written, moved = self._connection.execute("pragma wal_checkpoint(truncate)").fetchone()
+        except sqlite3.Error as error:
+            raise LogError(f"{self.name}: {error}. {needed}") from None
+        if moved < written:
+            return warnings.warn(
+                f"{self.name}: another program is reading it. {needed}", LogWarning, stacklevel=1
+            )
+        if _inode(self._path) != self._inodes.get(self._path):
+            return None
+        with suppress(sqlite3.Error):
+            self._connection.execute("pragma busy_timeout = 200")
+            try:
                 self._connection.execute("pragma journal_mode = delete")
-        self._connection.close()
-        self._release_lock()
+            except sqlite3.OperationalError:  # an open reader prevents the change of mode
+                self._set_user_version(_LEFT_WHOLE)
+        return None
+
+    def _set_user_version(self, version: int) -> None:
+        """In the main file itself."""
+        self._connection.execute(f"pragma user_version = {version}")
+        self._connection.execute("pragma wal_checkpoint(truncate)")
 
     def destroy(self) -> None:
         self._writing = False
@@ -267,21 +291,7 @@ class Sqlite(Database):
         self._release_lock()
 
 
-def _convert(converter: Callable[[Any], Any] | None, stored: object) -> object:
-    return stored if converter is None or stored is None else converter(stored)
-
-
-def _code(error: Exception) -> int | None:
-    """The primary result code, if SQLite itself raised the error."""
-    extended: int | None = getattr(error, "sqlite_errorcode", None)
-    return extended and extended & 0xFF
-
-
-def _allow_reading(action: int, subject: str | None, *_: str | None) -> int:
-    allowed = (
-        action in _READING
-        or (action == sqlite3.SQLITE_PRAGMA and subject in _DESCRIBING)
-        # SQLite asks this on the first use of a table-valued function such as json_each.
-        or (action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master")
-    )
-    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+def _inode(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None

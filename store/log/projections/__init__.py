@@ -6,9 +6,11 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events.decisions import PartitionRemoved, Started
 from hindcast.core.model.events.observations import Covered, Gap, Observed
 from hindcast.core.model.events.runs import Acknowledged
+from hindcast.core.model.state import State
 from hindcast.store.log import snapshots
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.text import storable
+from hindcast.store.log.log_base import Starts
 from hindcast.store.log.projections.books import Books
 from hindcast.store.log.projections.facts import Facts
 from hindcast.store.log.projections.lookups import Shapes
@@ -26,10 +28,34 @@ class Projector:
         self._facts = Facts(database, history.state, self._shapes)
         self._books = Books(database, history, self._shapes)
         self._violations = Violations(database, history.checker)
+        self._spans = (*self._facts.tables, *self._books.tables)
         self._restarts: list[tuple[int, str | None]] = []
         self._acknowledgements: list[tuple[str, int]] = []
         self._projected_idx = history.state.idx
         self._snapshot_idx = snapshots.latest_idx(database, history.state.idx)
+
+    def project_base(self, starts: Starts) -> None:
+        """Begin empty tables with the whole state of the history, which is a pruned log's base."""
+        state = self._history.state
+        whole = _everything_in(state)
+        self._facts.project(state.idx, whole)
+        self._books.project_drift(state.idx, whole.books)
+        self._books.project_coverage(state.idx)
+        self._books.project_observed(state.idx, whole.books)
+        for spans in self._spans:
+            spans.backdate(starts.get(spans.table, ()))
+        self._violations.written_id = 0
+
+    def starts(self, idx: int) -> Starts:
+        return {spans.table: spans.starts(idx) for spans in self._spans}
+
+    def prune(self, idx: int, violation_ids: list[int]) -> None:
+        """Delete these violations and what had ended by an event, inside the caller's transaction."""
+        for spans in self._spans:
+            spans.prune(idx)
+        self._violations.delete(violation_ids)
+        for table in ("restart_log", "snapshots"):
+            self._database.execute(f"delete from {table} where idx <= ?", idx)
 
     def project(self, records: list[Record], touched: Touched) -> None:
         """A history's listener. It only fills buffers."""
@@ -66,7 +92,22 @@ class Projector:
         if self._acknowledgements:
             self._database.insert("acknowledgement_log", ("token", "idx"), self._acknowledgements)
             self._acknowledgements = []
+
+    def save_snapshot_if_due(self) -> None:
         between_steps = self._history.state.idx == self._projected_idx
         if between_steps and snapshots.is_due(self._history, self._snapshot_idx):
             snapshots.save(self._database, self._history)
             self._snapshot_idx = self._projected_idx
+
+
+def _everything_in(state: State) -> Touched:
+    whole = Touched(cluster_pods=list(state.cluster.pods.values()))
+    for partition in state.partitions.values():
+        whole.nodes += partition.nodes.values()
+        whole.queues += partition.queues.values()
+        whole.apps += partition.apps.values()
+        whole.pods += partition.pods.values()
+        whole.charges += partition.charges.values()
+        whole.books += partition.books.values()
+    whole.entries = [(book, key) for book in whole.books for key in book.entries]
+    return whole

@@ -22,6 +22,7 @@ class Books:
         self._drift = Spans(database, "drift_spans", _BOOK, "shape_id")
         self._observed = Spans(database, "observed_spans", _BOOK)
         self._uncovered = Spans(database, "uncovered_spans", "scope book")
+        self.tables = (self._drift, self._observed, self._uncovered)
 
     def project_drift(self, step: int, drifted: list[Book]) -> None:
         for book in drifted:
@@ -51,5 +52,5 @@ class Books:
                     self._observed.end(step, _key(book))
 
     def write(self) -> None:
-        for spans in (self._drift, self._observed, self._uncovered):
+        for spans in self.tables:
             spans.write()

@@ -40,6 +40,7 @@ class Facts:
             pod,
             "app_id queue shape_id priority placeholder namespace pod asked_ns outcome",
             ending="outcome",
+            dated="asked_ns",
         )
         self._allocations = Spans(
             database,
@@ -57,6 +58,10 @@ class Facts:
             "pod_spans",
             pod,
             "namespace pod app_id queue scheduler shape_id node_id phase hold detail",
+        )
+        self.tables = (
+            *(self._nodes, self._queues, self._apps, self._asks, self._allocations),
+            *(self._reservations, self._listings, self._charges, self._cluster_pods),
         )
 
     def project(self, step: int, touched: Touched) -> None:
@@ -85,9 +90,7 @@ class Facts:
 
     def write(self) -> None:
         self._ancestors.write()
-        for spans in (self._nodes, self._queues, self._apps, self._asks, self._allocations):
-            spans.write()
-        for spans in (self._reservations, self._listings, self._charges, self._cluster_pods):
+        for spans in self.tables:
             spans.write()
 
     def _pod(self, step: int, pod: Pod) -> None:

@@ -1,10 +1,12 @@
 """Tables with history: a row holds from one step until another ends it."""
 
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any
 
 from hindcast.store.log.database import Database
-from hindcast.store.log.database.text import NUL_SYMBOL, storable_rows
+from hindcast.store.log.database.base import Row
+from hindcast.store.log.database.text import NUL_SYMBOL, storable, storable_rows
 
 Key = tuple[str, ...]
 SpanRow = list[Any]  # id, from_idx, to_idx, the key, the values
@@ -18,9 +20,14 @@ class Spans:
     A row that begins and ends between two writes is inserted once, complete.
     """
 
-    def __init__(self, database: Database, table: str, key: str, values: str = "", ending: str = "") -> None:
-        """`key` and `values` list columns. `ending` lists the values that may be filled in as a row ends."""
-        self._database, self._table = database, table
+    def __init__(
+        self, database: Database, table: str, key: str, values: str = "", *, ending: str = "", dated: str = ""
+    ) -> None:
+        """`key` and `values` list columns. So do `ending`, the values that may be filled in as a row ends,
+        and `dated`, those that depend on when it began and so cannot be read off a later state.
+        """
+        self._database, self.table = database, table
+        self._key, self._dated = key.split(), ["from_idx", *dated.split()]
         self._columns = ["id", "from_idx", "to_idx", *key.split(), *values.split()]
         self._values_start = _KEY + len(key.split())
         self._ending = ["to_idx", *ending.split()]
@@ -57,7 +64,33 @@ class Spans:
             change = itemgetter(*map(self._columns.index, self._ending), _ID)
             # In the table's order, so that each page is visited once.
             self._ended.sort(key=itemgetter(_ID))
-            self._database.update(self._table, self._ending, list(map(change, self._ended)))
+            self._database.update(self.table, self._ending, list(map(change, self._ended)))
         if self._new:
-            self._database.insert(self._table, self._columns, storable_rows(self._new))
+            self._database.insert(self.table, self._columns, storable_rows(self._new))
         self._new, self._ended, self._written_id = [], [], self._last_id
+
+    def starts(self, idx: int) -> list[Any]:
+        """For each written row that holds after an event: `from_idx`, the dated values and the key."""
+        sql = f"""
+            select {", ".join([*self._dated, *self._key])} from {self.table}
+            where id < ? and (to_idx is null or to_idx > ?) order by id
+        """
+        return self._database.rows(sql, self._first_id_after(idx), idx)
+
+    def backdate(self, starts: Iterable[Row]) -> None:
+        """Give the rows that were just set from a base's state the `starts` that they really had."""
+        by_key = {tuple(start[len(self._dated) :]): start for start in starts}
+        positions = list(map(self._columns.index, self._dated))
+        for key, row in self.open.items():
+            for position, value in zip(positions, by_key.get(tuple(map(storable, key)), ()), strict=False):
+                row[position] = value
+
+    def prune(self, idx: int) -> None:
+        """Delete the written rows that had ended by an event."""
+        sql = f"delete from {self.table} where id < ? and to_idx <= ?"
+        self._database.execute(sql, self._first_id_after(idx), idx)
+
+    def _first_id_after(self, idx: int) -> int:
+        """Rows are numbered as they begin, so this spares a scan of all the later ones."""
+        sql = f"select id from {self.table} where from_idx > ? order by id limit 1"
+        return self._database.scalar(sql, idx) or self._last_id + 1

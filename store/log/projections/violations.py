@@ -19,23 +19,26 @@ _IDS_A_STATEMENT = 2000
 class Violations:
     def __init__(self, database: Database, checker: Checker) -> None:
         self._database, self._checker = database, checker
-        self._written = len(checker.violations)
+        self.written_id = checker.tracker.last_id
         self._changed: set[int] = set()
 
     def project(self, changed: list[Violation]) -> None:
-        self._changed.update(violation.id for violation in changed if violation.id <= self._written)
+        self._changed.update(violation.id for violation in changed if violation.id <= self.written_id)
 
     def write(self) -> None:
         """Differences that are still settling follow the established ones, until the next write."""
-        established, changed = self._checker.violations, sorted(self._changed)
-        self._database.execute("delete from violation_log where id > ?", self._written)
-        for start in range(0, len(changed), _IDS_A_STATEMENT):
-            ids = ", ".join(map(str, changed[start : start + _IDS_A_STATEMENT]))
-            self._database.execute(f"delete from violation_log where id in ({ids})")
-        again = [established[number - 1] for number in changed]
-        if fresh := [*again, *established[self._written :], *self._checker.provisional()]:
+        tracker, changed = self._checker.tracker, sorted(self._changed)
+        self._database.execute("delete from violation_log where id > ?", self.written_id)
+        self.delete(changed)
+        established = [*map(tracker.by_id, changed), *tracker.filed_after(self.written_id)]
+        if fresh := established + self._checker.provisional():
             self._database.insert("violation_log", _COLUMNS, storable_rows(list(map(_row, fresh))))
-        self._written, self._changed = len(established), set()
+        self.written_id, self._changed = tracker.last_id, set()
+
+    def delete(self, ids: list[int]) -> None:
+        for start in range(0, len(ids), _IDS_A_STATEMENT):
+            listed = ", ".join(map(str, ids[start : start + _IDS_A_STATEMENT]))
+            self._database.execute(f"delete from violation_log where id in ({listed})")
 
 
 def _row(violation: Violation) -> Row:

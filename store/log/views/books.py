@@ -39,15 +39,15 @@ def _is_known(as_of: AsOf) -> str:
 def _totals(as_of: AsOf, wanted: str, only: str = "true") -> str:
     """Common table expressions that end in `totals`, from the facts that satisfy `wanted`."""
     return f"""
-        held as materialized (
+        held as (
             select partition_name, app_id, node_id, shape_id, placeholder, releasing
             from allocation_spans where {wanted}
         ),
-        members as materialized (
+        members as (
             select partition_name, app_id, queue, user_name, group_name, state, holds_slot, counted
             from app_spans where {wanted}
         ),
-        by_app as materialized (
+        by_app as (
             select partition_name, app_id, book, resource, sum(pods * amount) as amount
             from (
                 select partition_name, app_id, book, shape_id, count(*) as pods
@@ -64,7 +64,7 @@ def _totals(as_of: AsOf, wanted: str, only: str = "true") -> str:
             ) sizes join shape_amounts using (shape_id)
             group by 1, 2, 3, 4
         ),
-        by_level as materialized (
+        by_level as (
             select partition_name, ancestor, user_name, group_name, book, resource, sum(amount) as amount
             from (
                 select partition_name, queue, user_name, group_name, resource, amount,

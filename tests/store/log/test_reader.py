@@ -157,7 +157,10 @@ def test_a_copy_carries_bodies_that_this_version_would_write_otherwise(tmp_path)
         rack: str = ""
 
     rows, head_hash = chain([Record(1, 1, 0, LaterNodeAdded("n", rack="r1"))], GENESIS_HASH)
-    with take_over(later := write(tmp_path / "later.db", [])) as writer, writer.advancing(1, head_hash):
+    with (
+        take_over(later := write(tmp_path / "later.db", [])) as writer,
+        writer.changing(last_idx=1, hash=head_hash),
+    ):
         writer.database.insert("event_log", COLUMNS, rows)
 
     copy(later, copied := tmp_path / "copy.db")
