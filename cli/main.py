@@ -9,6 +9,7 @@ import re
 import sqlite3
 import sys
 import traceback
+import warnings
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
@@ -17,7 +18,8 @@ from typer.core import TyperGroup
 
 from hindcast.cli import commands
 from hindcast.cli.output import warn
-from hindcast.core.errors import HindcastError, InputError
+from hindcast.core.errors import HindcastError, InputError, LogWarning
+from hindcast.store.execution.memory import OUT_OF_MEMORY, is_out_of_memory
 from hindcast.store.log.location import display
 
 _URL = re.compile(r"\w+://.*", re.DOTALL)
@@ -55,7 +57,9 @@ class Commands(TyperGroup):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             try:
-                super().invoke(ctx)
+                with warnings.catch_warnings(action="default", category=LogWarning):
+                    warnings.showwarning = lambda message, *_: warn(self._without_passwords(str(message)))
+                    super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except BrokenPipeError:
@@ -72,7 +76,10 @@ class Commands(TyperGroup):
             self._fail(message, InputError.exit_status)
         except (typer.Exit, typer.Abort):
             raise
-        except Exception:  # noqa: BLE001
+        except Exception as error:  # noqa: BLE001
+            if is_out_of_memory(error):
+                traceback.clear_frames(error.__traceback__)  # they hold what filled it
+                self._fail(f"{OUT_OF_MEMORY} Run it with more, or on less input.", InputError.exit_status)
             self._fail(f"this is a bug in Hindcast.\n{traceback.format_exc().rstrip()}", CRASH_STATUS)
 
     def _fail(self, message: str, status: int) -> NoReturn:

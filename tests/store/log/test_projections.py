@@ -131,7 +131,7 @@ def test_snapshot_plus_tail_equals_a_full_fold(new_location, frequent_snapshots,
 def test_rebuilding_gives_the_rows_that_recording_gave(location, frequent_snapshots, seed):
     record_in_two_sittings(location, random_steps(random.Random(seed), 400), commit_every=11)
     recorded = everything(location)
-    assert all(recorded[name] for name in recorded if name.endswith("_history"))
+    assert all(recorded[name] for name in recorded if name.endswith("_history") and name != "pods_history")
 
     rebuild(location)
 

@@ -39,7 +39,10 @@ def test_history_rows_carry_their_steps_first_index_and_time(session):
     [
         ("select * from alocations", "did you mean 'allocations'"),
         (".tables", "The views are events, nodes, "),
-        ("select n.node from nodes n", "nodes has node_id, schedulable, capacity, partition_name."),
+        (
+            "select n.node from nodes n",
+            "nodes has node_id, schedulable, capacity, labels, taints, partition_name.",
+        ),
     ],
 )
 def test_a_guessed_name_is_answered_with_the_real_ones(session, query, advice):
@@ -142,7 +145,7 @@ def test_sql_cannot_write(location, session, tmp_path):
 def test_a_bad_query_names_its_cause(session):
     causes = {
         "select nope from nodes": "nope",
-        "select * from pods": "pods",
+        "select * from jobs": "jobs",
         "delete from event_log": "must only read",
         " ; ": "empty",
         "-- nothing": "bad query",
