@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hindcast.core.config.problems import Problem
 from hindcast.core.text.suggest import did_you_mean, quoted
-from hindcast.core.text.yaml_tree import YamlError, YamlNode
+from hindcast.core.text.yaml_tree import YamlError, YamlNode, read_documents
 
 MAX_CONFIG_SIZE = 4 * 2**20  # a ConfigMap holds 1 MiB, perhaps compressed
 TOO_LARGE = f"the configuration is larger than {MAX_CONFIG_SIZE // 2**20} MiB"
@@ -32,7 +32,11 @@ class Embedded(Struct, frozen=True):
 def unwrap(documents: list[YamlNode]) -> Embedded | None:
     """None if the file is a plain queues.yaml."""
     tops = [_entries(document) for document in documents]
-    if any("partitions" in top for top in tops) or all(_WRAPPER_KEYS.isdisjoint(top) for top in tops):
+    if any("partitions" in top for top in tops):
+        return None
+    if not any(_precedence(top) >= 0 for top in _flatten(tops)):
+        tops = _nested_values(documents) or tops
+    if all(_WRAPPER_KEYS.isdisjoint(top) for top in tops):
         return None
     settings: dict[str, tuple[YamlNode, bool]] = {}  # with whether the value is compressed
     for top in sorted(_scheduler_manifests(tops), key=_precedence):
@@ -55,6 +59,34 @@ def unwrap(documents: list[YamlNode]) -> Embedded | None:
     if isinstance(node.value, list | dict):
         raise YamlError(node.line, f"{quoted(key)} must hold text; put | after its colon")
     return Embedded(_inflate(node), YamlNode(None, node.line)) if compressed else Embedded(_text(node), node)
+
+
+def _nested_values(documents: list[YamlNode]) -> list[dict[str, YamlNode]]:
+    """The chart's values under other keys, as an umbrella chart, Flux, Argo CD or helmfile keeps them."""
+    found = {_text(node): (node, values) for document in documents for node, values in _find_values(document)}
+    if len(found) > 1:
+        lines = ", ".join(str(node.line) for node, _ in found.values())
+        problem = f"there are different queue configurations at lines {lines}; give a file with only one"
+        raise YamlError(documents[0].line, problem)
+    return [values for _, values in found.values()]
+
+
+def _find_values(node: YamlNode) -> Iterator[tuple[YamlNode, dict[str, YamlNode]]]:
+    """Each set of values that has queues, after the text of those."""
+    if isinstance(node.value, str):
+        if node.text_line and "yunikornDefaults:" in node.value:  # values that are themselves held as text
+            for document in read_documents("\n" * (node.text_line - 1) + node.value):
+                yield from _find_values(document)
+        return
+    entries = _entries(node)
+    settings = _entries(entries.get("yunikornDefaults"))
+    if queues := settings.get(f"{_text(settings.get('service.policyGroup')) or 'queues'}.yaml"):
+        yield queues, entries
+    elif "partitions:" in _text(entries.get("configuration")):
+        yield entries["configuration"], entries
+    else:
+        for child in node.value if isinstance(node.value, list) else entries.values():
+            yield from _find_values(child)
 
 
 def _scheduler_manifests(tops: list[dict[str, YamlNode]]) -> list[dict[str, YamlNode]]:
