@@ -180,7 +180,7 @@ class YarnParser:
             yield SawAlive(at_ns, f"{path}:{number}", "")
 
     def _events(self, parts: re.Match[str], origin: str) -> list[SourceEvent] | None:
-        message, self._at_info = parts[5], parts[3] == "INFO"
+        message, self._at_info = parts["message"], parts["level"] == "INFO"
         for pattern, handler in _MESSAGES.get(message[:_INITIALS], ()):
             if found := pattern.match(message):
                 if (at_ns := line_time(parts.string, self._zone)) is None:
