@@ -86,6 +86,10 @@ def queue_policy(properties: dict[str, str]) -> QueuePolicy:
     return QueuePolicy(**fields)
 
 
+def is_scheduler_property(key: str) -> bool:
+    return key in _PROPERTIES
+
+
 def why_ignored(key: str, value: str) -> str:
     """Why a property that looks meant for the scheduler has no effect; empty if it has one."""
     if key not in _PROPERTIES:

@@ -62,9 +62,9 @@ def _filter_list(section: Section, kind: str) -> tuple[str, ...]:
     return entries
 
 
-def _fixed_path(rule: Rule) -> tuple[str, bool]:
+def fixed_path(rule: Rule) -> tuple[str, bool]:
     """The path that a chain's leading fixed rules spell, and whether other rules add to it."""
-    path, continues = _fixed_path(rule.parent) if rule.parent else ("", False)
+    path, continues = fixed_path(rule.parent) if rule.parent else ("", False)
     if continues or rule.name != "fixed":
         return path, True
     return rule.value if rule.value.startswith(ROOT) else f"{path or ROOT}.{rule.value}", False
@@ -72,7 +72,7 @@ def _fixed_path(rule: Rule) -> tuple[str, bool]:
 
 def _unreachable(rule: Rule, queues: dict[str, Written]) -> str:
     """Why the rule's fixed path cannot take applications; empty if it can."""
-    path, continues = _fixed_path(rule)
+    path, continues = fixed_path(rule)
     if not path:
         return ""
     walked = ""

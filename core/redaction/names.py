@@ -1,67 +1,135 @@
-"""The table of stand-in names, and its use on free text."""
+"""The table of stand-in names.
 
-import re
-from collections import Counter
+The scheduler breaks ties by name, so stand-ins must sort as the real names do, and none can be chosen
+until all names are known. A log is therefore redacted twice. The first time, each method only notes the
+name that it is given, and the results are thrown away.
+"""
 
-from hindcast.core.redaction.vocabulary import RESERVED, RESOURCES, WORDS
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count, product
 
-_TOKEN = re.compile(r"[\w@](?:[\w@.:/+-]*[\w@])?")
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[kKMGTPE]i?|[mun]?s|[mh])?")
-_SEPARATOR = re.compile(r"([:/])")
+from hindcast.core.config.names import NAME, QUEUE_NAME, ROOT
+from hindcast.core.redaction.vocabulary import KEPT
+
+# Placement rules turn names of these kinds into queues' names.
+_PLACED_BY = ("user", "group", "namespace", "tag-value")
+_ORDERED = ("queue", "partition", "resource")  # and have kept names to be sorted among
+# In prose these are hidden even where they are common words. Earlier kinds win.
+_IDENTITIES = ("app", "pod", "node", "user", "group", "queue", "namespace", "pod-name", "task-group")
 
 
 class Names:
     def __init__(self) -> None:
-        self._stand_ins: dict[str, str] = {}
-        self._queue_parts: dict[str, str] = {}  # apart, since queue names ignore case and are often words
-        self._counts: Counter[str] = Counter()
+        self.are_chosen = False
+        self._stand_ins: dict[str, dict[str, str]] = defaultdict(dict)  # by kind
 
-    def name(self, real: str, kind: str) -> str:
-        """The stand-in for a name. The first use decides which kind it is called after."""
-        if real in RESERVED:
+    def hide(self, kind: str, real: str) -> str:
+        if not real or real in KEPT.get(kind, ()):
+            if kind in _ORDERED:
+                self._stand_ins[kind][real] = real
             return real
-        if real.lower().startswith("root."):
-            return self.queue(real)
-        if real not in self._stand_ins:
-            self._stand_ins[real] = self._queue_parts.get(real) or self._fresh(kind)
-        return self._stand_ins[real]
+        table = self._stand_ins[kind]
+        if real not in table:
+            table[real] = f"{kind}-{len(table) + 1}" if self.are_chosen else real
+        return table[real]
 
     def queue(self, path: str) -> str:
-        return ".".join(map(self._queue_part, path.lower().split(".")))
+        top, *below = path.split(".")
+        parts = (self.hide("queue", part) for part in below)
+        return ".".join([top if top == ROOT else self.hide("queue", top), *parts])
 
-    def resource(self, real: str) -> str:
-        return real if real in RESOURCES else self.name(real, "resource")
+    def queue_or(self, kind: str, real: str) -> str:
+        """What a placement rule reads: a whole path, or a name that may become one part of a path."""
+        return self.queue(real) if real.startswith(f"{ROOT}.") else self.hide(kind, real)
 
-    def text(self, text: str) -> str:
-        """Prose with only its numbers and common words left as they were."""
-        return _TOKEN.sub(lambda found: self._token(found[0]), text)
+    def of_kind(self, kind: str) -> dict[str, str]:
+        """Every name of this kind in the log, with its stand-in."""
+        return self._stand_ins[kind] | {name: name for name in KEPT.get(kind, ())}
 
-    def _queue_part(self, part: str) -> str:
-        if part in RESERVED:
-            return part
-        if part not in self._queue_parts:
-            # A queue named after a user or a namespace goes on matching it.
-            self._queue_parts[part] = self._stand_ins.get(part) or self._fresh("queue")
-        return self._queue_parts[part]
+    def identity(self, real: str) -> str | None:
+        """The stand-in, if this names an object or a person."""
+        return next((found for kind in _IDENTITIES if (found := self._stand_ins[kind].get(real))), None)
 
-    def _fresh(self, kind: str) -> str:
-        self._counts[kind] += 1
-        return f"{kind}-{self._counts[kind]}"
+    def any_kind(self, real: str) -> str | None:
+        return next((table[real] for table in self._stand_ins.values() if real in table), None)
 
-    def _token(self, token: str) -> str:
-        if token in RESOURCES:
-            return token
-        if token in self._stand_ins:
-            return self._stand_ins[token]
-        if _NUMBER.fullmatch(token):
-            return token
-        if token.endswith("-0") and token[:-2] in self._stand_ins:  # YuniKorn 1.5's allocation IDs
-            return self._stand_ins[token[:-2]] + "-0"
-        head, _, amount = token.rpartition(":")
-        if head and amount.isdigit():
-            return f"{self._token(head)}:{amount}"
-        if len(parts := _SEPARATOR.split(token)) > 1:
-            return "".join(part if part in ":/" else self._token(part) for part in parts)
-        return (
-            token if token.lower() in WORDS and token not in self._queue_parts else self.name(token, "name")
+    def choose(self) -> None:
+        """End the first reading."""
+        met = {kind: set(table) for kind, table in self._stand_ins.items()}
+        self._stand_ins = chosen = defaultdict(dict, {kind: _in_order(kind, met[kind]) for kind in met})
+        chosen["number"] = _ranked(met.get("number", ()))
+        chosen["tag"] = _spelled(met.get("tag", ()), _in_order("tag", set(map(_folded, met.get("tag", ())))))
+
+        parts = _in_order("queue", set(map(_folded, met.get("queue", ()))))
+        placed = {real for kind in _PLACED_BY for real in met.get(kind, ()) if _is_queue_name(real)}
+        leading = _spelled(
+            met.get("queue", set()) | {real for real in placed if _folded(real) in parts}, parts
         )
+        chosen["queue"] = {real: _as_valid(real, leading[real]) for real in met.get("queue", ())}
+        for kind in _PLACED_BY:
+            for real, stand_in in chosen[kind].items():
+                if real in placed and real in leading:
+                    chosen[kind][real] = leading[real]
+                elif kind == "group":  # a user who sends no groups is in the group of that name
+                    chosen[kind][real] = chosen["user"].get(real, stand_in)
+                else:
+                    malformed = kind == "user" and not NAME[kind].fullmatch(real)
+                    chosen[kind][real] = "0-" * malformed + _as_valid(real, stand_in)
+        self.are_chosen = True
+
+
+def _folded(real: str) -> str:
+    return real.replace(".", "_dot_").lower()
+
+
+def _is_queue_name(real: str) -> bool:
+    return QUEUE_NAME.fullmatch(_folded(real)) is not None
+
+
+def _as_valid(real: str, stand_in: str) -> str:
+    """A name that cannot be a queue's gets a stand-in that cannot either. A user's may end in `$`."""
+    return stand_in if _is_queue_name(real) else f"{stand_in}$"
+
+
+def _in_order(kind: str, names: set[str]) -> dict[str, str]:
+    """Stand-ins that sort as the names do, among themselves and among those that are kept."""
+    kept = {name for name in names if not name or name in KEPT.get(kind, ())}
+    bounds = sorted(kept | ({"@"} if kind == "queue" else set()))  # below it, a queue is no valid user
+    chosen, width = {name: name for name in kept}, len(str(len(names - kept)))
+    for number, real in enumerate(sorted(names - kept), 1):
+        plain, place = f"{kind}-{number:0{width}}", bisect(bounds, real)
+        prefixes = ("", "a-", "z-", "0-", f"{bounds[place - 1]}-" if bounds else "")
+        fitting = (prefix + plain for prefix in prefixes if bisect(bounds, prefix + plain) == place)
+        chosen[real] = next(fitting, plain)
+        # Among paths, `team-a` comes before `team.child`, although it comes after `team`.
+        stems = (real[:end] for end in range(len(real) - 1, 0, -1) if real[end] < ".")
+        if kind == "queue" and (stem := next(filter(chosen.__contains__, stems), None)):
+            chosen[real] = f"{chosen[stem]}-{number:0{width}}"
+    return chosen
+
+
+def _spelled(names: Iterable[str], by_folded: dict[str, str]) -> dict[str, str]:
+    """Names that differ only in what a placement rule ignores get stand-ins that differ only in case."""
+    chosen, unused = {}, dict[str, Iterator[str]]()
+    for real in sorted(names):
+        plain = by_folded[_folded(real)]
+        chosen[real] = plain if real == _folded(real) else next(unused.setdefault(plain, _spellings(plain)))
+    return chosen
+
+
+def _spellings(plain: str) -> Iterator[str]:
+    """Every other spelling in order. After those, names that are at least distinct."""
+    cases = map("".join, product(*(sorted({letter.upper(), letter}) for letter in plain)))
+    yield from (spelling for spelling in cases if spelling != plain)
+    yield from (f"{plain}_{number}" for number in count(1))
+
+
+def _ranked(numbers: Iterable[str]) -> dict[str, str]:
+    """Labels can be compared as numbers, so a number stands for its rank. `7` and `07` stay distinct."""
+    chosen, rank, zeros, previous = {}, 0, 0, None
+    for real in sorted(numbers, key=lambda real: (int(real), real)):
+        rank, zeros = (rank, zeros + 1) if int(real) == previous else (rank + 1, 0)
+        chosen[real], previous = "0" * zeros + str(rank), int(real)
+    return chosen

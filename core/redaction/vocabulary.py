@@ -1,50 +1,117 @@
-"""The words that may stay in redacted text, unless the cluster also uses them as names."""
+"""What is known to name nothing of a cluster's own, and so may stay."""
+
+from enum import StrEnum
+
+from hindcast.core.model.constraints import ANY_ADDRESS, NAMESPACE_NAME, NODE_NAME
+from hindcast.core.model.events import notes
 
 _PROSE = """
-    a abandoned about accepted acl action active add added admin admits after again against all alloc
-    allocate allocated allocating allocation allocations allowed already also an and another any app
-    application applications apps are arrival as ask asks assigned at attempt available back batches be
-    because become been before began begins belongs below between bind binding both bound buffer but by can
-    cancelled cannot capability capacity captured change changed check cluster commit completed completing
-    config configuration configured confirmed container containers continue corrects could count covers
-    created current currently cycle defined deleted denied destination did different do does done drained
-    draining due dump duplicate during dynamic early empty end ended ends error event events every exceeds
-    excludes exist existing exists expired failed failing failure fairly fallback false file files find
-    finished first fit fits for forbade forbids foreign found free from gang gap gave getting goes gone group
-    groups guaranteed had hard has have headroom held history hold holds host id ids in inflight info
-    instance instead insufficient into invalid is it its key known larger last late later leaf least left
-    levels limit limits line list log longer lost malformed map match matched max maxapplications maximum
-    may meet member members missing more most must name named needs new nil no node nodes none not nothing
-    now null number of on only or original originating originator other out outside over parent partition
-    partitions parts passed past path pending placed placeholder placeholders placement places pod pods
-    positive predicate predicates preempted preempting preemption priority processed puts queue queues quota
-    reached read real really reason record records recovered registered reject rejected rejection release
-    released releasing removal remove removed removing replace replaced replacement replacing request
-    requested required requires reservation reservations reserve reserved resource resources rest restart
-    restarted result resuming retries retry reversed ring rolled room rule rules run runnable running runs s
-    same saw says schedulable schedule scheduled scheduler scheduling seen shim shows since size skip slot
-    slots so soft some source stale start started starting starts state still stopped stopping submit
-    submitted succeeded successfully such swap tag take target task taskgroups terminated than that the
-    their then there this time timed timeout times to too total totals transition true trying type uid
-    unchanged unexpectedly unknown unread unreserved unschedulable until up update updated updating usage
-    use used user users version victim volume volumes wait waiting waits was were when whether which while
-    who will with without yet
+    a abandoned about above accept accepted access account acl action activate activated activating
+    activation active add added admin admit admits affinity after again against alive all alloc allocate
+    allocated allocating allocation allocations allowed already also am amount an and annotation another
+    anti any api app application applications apps are argument arrival as ask asks assigned at attempt
+    audit available average back batch batches be because become been before began begins begun behind being
+    belongs below between bind binder binding blocked book books both bound broken buffer built busy but by
+    call called came can cancelled cannot capability capacity captured case cause change changed check
+    checked child children claim claims clean cleaned cleanup clear close cluster code come commit completed
+    completing config configuration configured confirmed conflict connection console constraint constraints
+    container containers context continue cordoned core corrects corresponding could count covers create
+    created creation current currently cycle damaged deactivating decommissioned decommissioning decrease
+    decreased default defined delete deleted delta denied description destination detail details did didn
+    different directory disallowed disk disks do does doesn domain done down drained draining due dump
+    duplicate during dynamic each early effective either else empty end ended ends enforced enough entry
+    equal error event events every evicted exceed exceeded exceeds excess excludes exist existing exists
+    exit expected expired expiry fail failed failing failure fairly fallback false far file files final find
+    finish finished finishing first fit fits following for forbade forbids force foreign found free from
+    full gang gap gate gated gates gave get getting given global goes gone grace greater group groups
+    guarantee guaranteed had handle hard has have headroom health healthy hearing heartbeat held helpful
+    here high history hold holds host how id ids ignored ignoring immediate in inactive incoming increase
+    increased inflight info initialized inside instance instead insufficient into invalid is issue it item
+    its itself just keep keeps kept key kill killing kind known label larger last late later launch launched
+    launching leaf leak leaked lease least leave left less let level levels lifetime like limit limits line
+    lines list listed live local locality log long longer look lost low made make malformed manager many map
+    marked master masters match matched max maxapplications maximum may meet member members message met
+    metrics min minimum missing mode more most move moved much must name named namespace nano needed needs
+    neither never new next nil no node nodes none nor normal not note nothing now null number object of off
+    offset ok old on once one ones only open operation or order original originating originator orphan other
+    out outside over overcommitted own parallel parent part partition partitions parts pass passed past path
+    pending per percent percentage persistent phase placed placeholder placeholders placement places pod
+    pods policy port ports positive possible predicate predicates preempted preempting preemption preemptor
+    present pressure previous priority processed progress proposal provided puts queue queues quota rack raw
+    reached read ready real really reason reboot rebooted recommissioned record records recover recovered
+    recovering recovery reference refused registered registration reject rejected rejection release released
+    releasing removal remove removed removing replace replaced replacement replacing reply report reported
+    reporting request requested required requires reservation reservations reserve reserved resize resized
+    resource resources response rest restart restarted result resume resuming retries retry return reversed
+    revert reverted right ring role rolled room rule rules run runnable running runs s same satisfy saving
+    saw says schedulable schedule scheduled scheduler scheduling second seconds secs seen selector send
+    sending sent service set share shim short should shows shutdown signal silent since single size
+    skip skipping slot slots so soft some sorting source space spread stale start started starting starts
+    state stats status stay stays step still stop stopped stopping store storing stream stuck style submit
+    submitted succeeded success successfully such sum swap switch system t tag taint taints take taken
+    target task taskgroups tell terminated than that the their them then there these they this those
+    threshold through time timed timeout times timestamp to token tolerate too topology total totals track
+    tracker transition true try trying two type uid unable unbound unchanged under unexpectedly unhealthy
+    unit unknown unmanaged unread unregistering unreserved unschedulable unsupported until untolerated
+    unused up update updated updating upper usable usage use used user users utilization value values
+    version via victim victims volume volumes wait waiting waits was watch way we were what when where
+    whether which while who why will with without would written yet you zero
 """
+# Those of schedulers' messages, loggers, classes and source files.
 _SCHEDULERS = """
-    allocationkey applicationid nodeid resourcereservationtimeout runapplication completeapplication
-    failapplication resumeapplication rejectapplication expireapplication
-    stopped_by_rm preempted_by_scheduler placeholder_replaced scheduling_failed_on_rm node_removed
-    unknown_termination_type yunikorn yarn hadoop hindcast kubernetes kubectl
-    transitioned transitioning acquired killed finishing final_saving startup_msg nodemanager cmport httpport
-    clusterresource appid leaf-queue vcores warn debug
-    fair binpacking allow deny servicecontext build
-    memory vcore cpu ephemeral-storage hugepages-1gi hugepages-2mi nvidia.com amd.com gpu yarn.io
+    abstract allocator allow allocationkey amd.com appid applicationid attemptid binpacking build ca cache cm
+    containerid cpu debug deny dirs dispatcher entrypoint ephemeral-storage fair fatal fi fifo final_saving fs
+    go gpu hadoop hindcast http impl ip k8s kubectl kubelet kubernetes leaf-queue liveliness local-dirs
+    log-dirs logger memory monitor nm nodeid non non-am nvidia.com objects pvc queuename re-sorting rm rmproxy
+    startup_msg thread trace transitioned transitioning acquired killed ugm uuid vcore vcores warn yarn yarn.io
+    yunikorn fsm utils alias checker cores v si msg root complete
 """
-
 WORDS = frozenset((_PROSE + _SCHEDULERS).split())
-# These mean something to a scheduler, so they are kept even as names.
-RESERVED = frozenset({"", "*", "root", "default", "nobody", "@recovery@", "namespace", "Soft", "Hard"})
-RESOURCES = frozenset(
-    {"count", "memory", "vcore", "pods", "ephemeral-storage", "hugepages-1Gi", "hugepages-2Mi"}
-    | {"nvidia.com/gpu", "amd.com/gpu", "yarn.io/gpu"}
+
+HOSTNAME = "kubernetes.io/hostname"
+_RESOURCES = """
+    count containers memory vcore pods ephemeral-storage hugepages-1Gi hugepages-2Mi
+    nvidia.com/gpu amd.com/gpu yarn.io/gpu yarn.io/fpga
+"""
+_LABELS = f"""
+    {NODE_NAME} {NAMESPACE_NAME} {HOSTNAME} kubernetes.io/os kubernetes.io/arch
+    topology.kubernetes.io/zone topology.kubernetes.io/region node.kubernetes.io/instance-type
+    node.kubernetes.io/unschedulable node.kubernetes.io/not-ready node.kubernetes.io/unreachable
+    node-role.kubernetes.io/control-plane
+"""
+# By kind of name. Most mean something to a scheduler, so a stand-in would change its decisions.
+KEPT = {
+    kind: frozenset(names.split())
+    for kind, names in {
+        "partition": "default",
+        "queue": "root default @recovery@",
+        "user": "* nobody root default",
+        "group": "* nobody nogroup root default",
+        "namespace": "default kube-system",
+        "tag": "namespace",
+        "style": "Soft Hard",
+        "scheduler": "hindcast yunikorn yarn default-scheduler",
+        "protocol": "TCP UDP SCTP",
+        "address": ANY_ADDRESS,
+        "resource": _RESOURCES,
+        "label": _LABELS,
+    }.items()
+}
+
+# A number after one of these is a size or a time, however long it is.
+MEASURES = {name.lower() for name in KEPT["resource"]} | {
+    "vcores",
+    "value",
+    "timestampnano",
+    "requested",
+    "used",
+    "capacity",
+}
+
+# Other code looks for these texts, so they must stay whole even where a cluster uses their words as names.
+OWN_TEXTS = frozenset(
+    text.value
+    for kind in vars(notes).values()
+    if isinstance(kind, type) and issubclass(kind, StrEnum)
+    for text in kind
 )
