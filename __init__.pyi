@@ -24,6 +24,7 @@ from .store.api.diff import diff as diff
 from .store.api.events import events as events
 from .store.api.explain import Explained as Explained
 from .store.api.explain import explain as explain
+from .store.api.export import export as export
 from .store.api.faults import FaultModel as FaultModel
 from .store.api.faults import faults as faults
 from .store.api.import_ import Imported as Imported
@@ -52,5 +53,6 @@ from .store.api.verify import verify as verify
 from .store.api.whatif import Forecast as Forecast
 from .store.api.whatif import whatif as whatif
 from .store.forensics.divergence import Divergence as Divergence
+from .store.gotest import GoTest as GoTest
 from .store.log.queries import QueryResult as QueryResult
 from .store.log.reader import EventRow as EventRow

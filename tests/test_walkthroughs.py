@@ -37,7 +37,7 @@ def test_the_readme_shows_real_output(evidence):
 def test_the_tutorial_ends_with_attachments_that_hide_every_name(evidence):
     follow("docs/tutorial.md")
     assert "YUNIKORN-3481" in Path("report.html").read_text(encoding="utf-8")
-    for attachment in ("report.html", "reproduction.jsonl", "evidence.db"):
+    for attachment in ("report.html", "reproduction.jsonl", "evidence.db", "ticket.md", "leak_test.go"):
         assert not re.search(rb"worker-c|cron-f015|7eb18c72|deployer", Path(attachment).read_bytes())
 
 

@@ -7,7 +7,18 @@ every module here, so each imports its job inside the function.
 # As `--help` lists them.
 GROUPS = {
     "Make a log": ("demo", "import", "capture"),
-    "Investigate": ("bisect", "replay", "explain", "events", "diff", "sql", "diagnose", "shrink", "report"),
+    "Investigate": (
+        "bisect",
+        "replay",
+        "explain",
+        "events",
+        "diff",
+        "sql",
+        "diagnose",
+        "shrink",
+        "export",
+        "report",
+    ),
     "Experiment": ("run", "faults", "compare", "whatif", "config", "convert", "simulate", "serve"),
     "Look after a log": ("verify", "copy", "prune", "rebuild", "upgrade"),
 }

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hindcast.cli.options import JsonOption, LogArgument
+from hindcast.cli.options import JsonOption, LogArgument, SchedulerVersionOption
 from hindcast.cli.output import print_json, say
 from hindcast.cli.progress import progress_bar
 from hindcast.core.text.wording import plural
@@ -11,21 +11,23 @@ from hindcast.core.text.wording import plural
 
 def command(
     log: LogArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="FILE.html for a page, FILE.md for a ticket.")],
+    scheduler_version: SchedulerVersionOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write one self-contained HTML page to attach to a ticket.
+    """Write one self-contained HTML page, or the text of a ticket.
 
-    The page holds names and source lines from the log. To hide them, report on a redacted copy.
+    Both hold names and source lines from the log. To hide them, report on a redacted copy.
 
     \b
-    Example:
+    Examples:
       hindcast report incident.db --out incident.html
+      hindcast report incident.db --out ticket.md
     """
     from hindcast.store.api.report import report
 
     with progress_bar() as progress:
-        result = report(log, out, progress=progress)
+        result = report(log, out, scheduler_version=scheduler_version, progress=progress)
     if as_json:
         print_json(result)
     else:

@@ -153,6 +153,8 @@ def _next_steps(result: Diagnosed, log: str, options: Sequence[str]) -> list[tup
         steps.append(("To be surer:", advice))
     if result.matches:
         steps.append(("Keep the requests:", command_line("shrink", log, "--out", "reproduction.jsonl")))
+        if any(match.fault.startswith("YUNIKORN-") for match in result.matches):
+            steps.append(("Test the real code:", command_line("shrink", log, "--go-test", "leak_test.go")))
     elif result.unknown:
         steps.append(("Keep the evidence:", command_line("shrink", log, "--out-log", "evidence.db")))
-    return [*steps, ("Write the report:", command_line("report", log, "--out", "report.html"))]
+    return [*steps, ("Write the ticket:", command_line("report", log, *options, "--out", "ticket.md"))]

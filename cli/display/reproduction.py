@@ -1,15 +1,18 @@
 """Shrunk cases, for a person."""
 
+import math
 import os
 from collections.abc import Sequence
 
 from hindcast.cli.display.divergence import show_assumptions
 from hindcast.cli.output import heading, print_columns, say
 from hindcast.core.forensics.narration import abbreviate, narrate
+from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
-from hindcast.core.text.wording import plural
+from hindcast.core.text.wording import duration, plural
 from hindcast.core.workloads.scenario.writer import request_line
 from hindcast.store.api.shrink import Shrunk
+from hindcast.store.gotest import GoTest
 from hindcast.store.log.reader import EventRow
 
 _MOST_LISTED = 20
@@ -33,6 +36,17 @@ def show_shrunk(result: Shrunk, invariant: str | None, wanted_scenario: bool, lo
             say(f"  To keep them: {command_line('shrink', log, '--out-log', 'evidence.db')}")
     if not result.minimal:
         say("The search was cut short, so a smaller case may exist.")
+    if result.go_test:
+        say()
+        show_go_test(result.go_test)
+
+
+def show_go_test(test: GoTest) -> None:
+    say(f"Wrote {test.path}. It fails if the real core's totals differ from a recount.", bold=True)
+    say(f"Copy it to {test.place} in a checkout of yunikorn-core, 1.6.0 or later, and run:")
+    say(f"  {test.command}")
+    tries = f" tries the race {test.attempts} times, and" if test.attempts > 1 else ""
+    say(f"It{tries} takes about {duration(math.ceil(test.seconds) * SECOND_NS)} to pass.")
 
 
 def _show_scenario(result: Shrunk) -> None:

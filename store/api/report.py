@@ -1,4 +1,6 @@
-"""Write one self-contained HTML page about a log."""
+"""Write one self-contained HTML page about a log, or the text of a ticket."""
+
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -8,6 +10,7 @@ from hindcast.store.files.outputs import require_writable, write_bytes
 from hindcast.store.files.reading import FilePath, display_name
 from hindcast.store.log.reader import LogOrLocation, open_log
 from hindcast.store.report.page import render
+from hindcast.store.report.ticket import ticket
 
 
 class Reported(Struct, frozen=True):
@@ -16,11 +19,14 @@ class Reported(Struct, frozen=True):
     findings: int
 
 
-def report(log: LogOrLocation, out: FilePath, *, progress: Progress = silent) -> Reported:
-    """The verdict, charts, lane diagrams, source lines and gaps. The page loads nothing else."""
-    require_writable(out, "web page")
+def report(
+    log: LogOrLocation, out: FilePath, *, scheduler_version: str | None = None, progress: Progress = silent
+) -> Reported:
+    """A page with the verdict, charts, source lines and gaps; or, if `out` ends in `.md`, a ticket."""
+    is_ticket = Path(out).suffix.lower() in (".md", ".markdown")
+    require_writable(out, "generated ticket" if is_ticket else "web page")
     with open_log(log) as opened:
         found = findings(opened.violations())
-        page = render(opened, found, progress).encode()
+        page = (ticket if is_ticket else render)(opened, found, progress, scheduler_version).encode()
     write_bytes(out, page)
     return Reported(display_name(out), len(page), len(found))

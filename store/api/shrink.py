@@ -6,10 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
-from hindcast.core.forensics.findings import findings, precedence
+from hindcast.core.forensics.findings import Finding, findings, precedence
 from hindcast.core.forensics.shrinking.excerpt import Excerpt, excerpt
-from hindcast.core.forensics.shrinking.reproduction import reproduce
+from hindcast.core.forensics.shrinking.reproduction import Reproduction, reproduce
 from hindcast.core.forensics.shrinking.slicing import slices
+from hindcast.core.gotest.refusals import Inexpressible, is_recounted
 from hindcast.core.invariants.violations import INVARIANTS, Violation
 from hindcast.core.text.suggest import unknown
 from hindcast.core.workloads.scenario.writer import request_objects
@@ -17,6 +18,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.outputs import require_writable, write_scenario
 from hindcast.store.files.reading import FilePath, display_name
 from hindcast.store.forensics.rows import event_rows
+from hindcast.store.gotest import GoTest, write_go_test
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import EventRow, Log, LogOrLocation, open_log
 from hindcast.store.log.recorder import Recorder
@@ -34,6 +36,8 @@ class Shrunk(Struct, frozen=True, kw_only=True):
     minimal: bool = True  # False if a search was cut short
     out: str | None = None  # only if written
     out_log: str | None = None
+    go_test: GoTest | None = None  # only if written
+    go_test_refused: str | None = None  # why not, if one was asked for and there is a violation
 
 
 def shrink(
@@ -41,16 +45,23 @@ def shrink(
     *,
     out: FilePath | None = None,
     out_log: Location | None = None,
+    go_test: FilePath | None = None,
     invariant: str | None = None,
     progress: Progress = silent,
 ) -> Shrunk:
-    """Shrinks the violation that `bisect` names. `out` is for the scenario, `out_log` for the events."""
+    """Shrinks the violation that `bisect` names. `out` is for the scenario, `out_log` for the events,
+    and `go_test` for the scenario as a test of YuniKorn's core.
+    """
     if invariant is not None and invariant not in INVARIANTS:
         raise InputError(unknown("invariant", invariant, INVARIANTS))
     if out is not None:
         require_writable(out, "scenario")
-        if out_log is not None and display_name(out) == display(out_log):
-            raise InputError(f"{display_name(out)}: --out and --out-log need a file each.")
+    if go_test is not None:
+        require_writable(go_test, "generated test")
+    names = [display_name(path) for path in (out, go_test) if path is not None]
+    for name in names:
+        if names.count(name) > 1 or (out_log is not None and name == display(out_log)):
+            raise InputError(f"{name}: --out, --out-log and --go-test need a file each.")
     with open_log(log) as opened:
         violations = opened.violations()
         found = findings(violations)
@@ -61,12 +72,13 @@ def shrink(
         progress("Slicing", 0, None)
         log_slice = next(slices(opened, [(finding, violation)]))
         progress("Shrinking", 0, None)
-        scenario = reproduce(log_slice) if out is not None or out_log is None else None
+        scenario = reproduce(log_slice) if names or out_log is None else None
         evidence = excerpt(log_slice, violations) if out_log is not None or scenario is None else None
         if scenario and out is not None:
             write_scenario(out, scenario.requests)
         if evidence and out_log is not None:
             _write_log(opened, evidence, out_log)
+        test, refusal = _export(go_test, scenario, finding) if go_test is not None else (None, None)
         return Shrunk(
             violation=violation,
             requests=request_objects(scenario.requests) if scenario else [],
@@ -76,7 +88,25 @@ def shrink(
             minimal=all(result.minimal for result in (scenario, evidence) if result),
             out=display_name(out) if scenario and out is not None else None,
             out_log=None if out_log is None else display(out_log),
+            go_test=test,
+            go_test_refused=refusal,
         )
+
+
+def _export(
+    path: FilePath, scenario: Reproduction | None, finding: Finding
+) -> tuple[GoTest | None, str | None]:
+    """The test, or why there is none. A refusal must not lose the result of a long search."""
+    if scenario is None:
+        return None, "there is no scenario"
+    if any(fault.startswith("YARN-") for fault in scenario.faults):
+        return None, "the bug is YARN's, and the test is for YuniKorn"
+    if not any(map(is_recounted, finding.violations)):
+        return None, "the test recounts YuniKorn's totals, and would pass in spite of this violation"
+    try:
+        return write_go_test(path, scenario.requests), None
+    except Inexpressible as error:
+        return None, str(error)
 
 
 def _write_log(log: Log, evidence: Excerpt, location: Location) -> None:

@@ -15,10 +15,13 @@ from hindcast.core.workloads.scenario.writer import Timed, scenario_lines
 from hindcast.store.files.reading import FilePath, display_name, read_lines
 
 STDOUT = "-"
+_LONGEST_GENERATED = 1 << 20
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 
-def require_writable(path: FilePath, kind: Literal["scenario", "web page"]) -> None:
+def require_writable(
+    path: FilePath, kind: Literal["scenario", "web page", "generated ticket", "generated test"]
+) -> None:
     """Call it before the work, which may take hours."""
     name, file = display_name(path), Path(path)
     if os.fspath(path) == STDOUT:
@@ -32,12 +35,24 @@ def require_writable(path: FilePath, kind: Literal["scenario", "web page"]) -> N
         head = existing.read(len(_SQLITE_HEADER))
     if head == _SQLITE_HEADER:
         raise InputError(f"{name}: is a database; choose another file to write.")
-    if head and not (_is_scenario(file) if kind == "scenario" else _is_page(file, head)):
+    alike = (
+        _is_scenario(file)
+        if kind == "scenario"
+        else _is_page(file, head)
+        if kind == "web page"
+        else _is_ours(file)
+    )
+    if head and not alike:
         raise InputError(f"{name}: exists and is not a {kind}; remove it, or choose another file to write.")
 
 
 def _is_page(file: Path, head: bytes) -> bool:
     return file.suffix in (".html", ".htm") or head.lower().startswith(b"<!doctype html")
+
+
+def _is_ours(file: Path) -> bool:
+    with _translating(file), file.open("rb") as existing:
+        return b"Written by `hindcast " in existing.read(_LONGEST_GENERATED)
 
 
 def _is_scenario(file: Path) -> bool:

@@ -49,7 +49,7 @@ class QueueRow(NamedTuple):
     wrong: list[tuple[str, Quantities]]  # the books that differ, and by how much
 
 
-def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
+def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_version: str | None) -> str:
     state = log.history_at().state
     detailed = [finding_details(log, finding) for finding in found[:_MOST_DETAILED]]
     roots = [BookId(name, "queue.allocated", "root") for name in list(state.partitions)[:_MOST_PARTITIONS]]
@@ -57,7 +57,9 @@ def render(log: Log, found: Sequence[Finding], progress: Progress) -> str:
     traced = trace(log, [*roots, *(book for books in charted for book in books)], detailed, progress)
     queues = sorted(_queues(state), key=lambda row: (row.partition, row.path.split(".")))
     name = os.path.basename(log.name) if "://" not in log.name else log.name
-    diagnosis = diagnose_findings(log, found, most_experiments=_MOST_DETAILED, progress=progress)
+    diagnosis = diagnose_findings(
+        log, found, scheduler_version=scheduler_version, most_experiments=_MOST_DETAILED, progress=progress
+    )
     template = _environment().get_template("page.html")
     return template.render(
         name=name,
