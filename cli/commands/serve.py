@@ -9,12 +9,10 @@ import typer
 
 from hindcast.cli.options import LogArgument
 from hindcast.cli.output import say, warn
+from hindcast.cli.threads import switch_threads_often
 
 if TYPE_CHECKING:
     from hindcast.core.invariants.violations import Violation
-
-# The writer lets go of the interpreter at every row. At Python's 5 ms, a busy reader would hold up each.
-_SWITCH_INTERVAL_S = 0.0002
 
 
 def command(
@@ -59,7 +57,7 @@ def command(
         server = Server(service, address, token)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
-        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        switch_threads_often()
         server.serve_until_stopped(announce)
 
 

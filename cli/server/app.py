@@ -22,6 +22,7 @@ from hindcast.cli.server.replies import explain_failure
 from hindcast.core.errors import HindcastError, InputError
 from hindcast.store.log.location import Location
 from hindcast.store.service.service import Service, open_read_only_service
+from hindcast.store.sources.capture.status import CaptureStatus
 
 ROUTES = [*scheduling.ROUTES, *state_routes.ROUTES, *history_routes.ROUTES, *metrics.ROUTES]
 _GRACE_S = 5
@@ -29,7 +30,9 @@ _GRACE_S = 5
 Address = tuple[socket.AddressFamily, str, int]
 
 
-def _application(service: Service, followers: Followers, token: str | None, loopback: bool) -> Starlette:
+def _application(
+    service: Service, followers: Followers, token: str | None, loopback: bool, capture: CaptureStatus | None
+) -> Starlette:
     app = Starlette(
         routes=ROUTES,
         middleware=[Middleware(Access, token, loopback)],
@@ -37,26 +40,29 @@ def _application(service: Service, followers: Followers, token: str | None, loop
             (HTTPException, HindcastError, ClientDisconnect, Exception), explain_failure
         ),
     )
-    app.state.service, app.state.followers = service, followers
-    app.state.metrics = metrics.Metrics(service, followers)
+    app.state.service, app.state.followers, app.state.capture = service, followers, capture
+    app.state.metrics = metrics.Metrics(service, followers, capture)
     return app
 
 
-def choose_address(host: str, port: int, token: str | None) -> Address:
+def choose_address(
+    host: str, port: int, token: str | None, remedy: str = "give --token-file, or set HINDCAST_TOKEN"
+) -> Address:
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first
     except (OSError, UnicodeError) as error:
         raise InputError(f"--host {host}: {error}.") from None
     if token is None and not is_loopback(str(address[0])):
         raise InputError(
-            f"--host {host} can be reached from other machines, so it needs a bearer token: "
-            "give --token-file, or set HINDCAST_TOKEN."
+            f"--host {host} can be reached from other machines, so it needs a bearer token: {remedy}."
         )
     return family, str(address[0]), port
 
 
 class Server(uvicorn.Server):
-    def __init__(self, service: Service, address: Address, token: str | None) -> None:
+    def __init__(
+        self, service: Service, address: Address, token: str | None, capture: CaptureStatus | None = None
+    ) -> None:
         family, host, port = address
         try:
             self._listener = socket.create_server((host, port), family=family)
@@ -72,7 +78,7 @@ class Server(uvicorn.Server):
             Followers(),
         )
         options = uvicorn.Config(
-            _application(service, self._followers, token, is_loopback(host)),
+            _application(service, self._followers, token, is_loopback(host), capture),
             http="h11",  # unlike httptools, it limits the size of a request's headers
             ws="none",
             lifespan="off",
@@ -110,10 +116,12 @@ class Server(uvicorn.Server):
 
 
 @contextmanager
-def serving_read_only(location: Location, address: Address, token: str | None) -> Iterator[Server]:
+def serving_read_only(
+    location: Location, address: Address, token: str | None, capture: CaptureStatus | None = None
+) -> Iterator[Server]:
     """The page, the metrics, the probes and the routes that only read, on a thread of their own."""
     with open_read_only_service(location) as service:
-        server = Server(service, address, token)
+        server = Server(service, address, token, capture)
         thread = threading.Thread(target=server.serve_until_stopped, args=[lambda: None], name="server")
         thread.start()
         try:

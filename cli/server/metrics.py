@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from hindcast.cli.server.capture_metrics import of_capture
 from hindcast.cli.server.followers import Followers
 from hindcast.cli.server.replies import position, reply
 from hindcast.core.errors import LogError
@@ -18,6 +19,7 @@ from hindcast.core.invariants.violations import INVARIANTS, Violation
 from hindcast.core.model.state import State
 from hindcast.core.yunikorn.rest.queues import maximum
 from hindcast.store.service.service import Service
+from hindcast.store.sources.capture.status import CaptureStatus
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 Series = Counter[tuple[str, ...]]
@@ -32,8 +34,8 @@ class _Collected(Collector):
 
 
 class Metrics:
-    def __init__(self, service: Service, followers: Followers) -> None:
-        self._service, self._followers = service, followers
+    def __init__(self, service: Service, followers: Followers, capture: CaptureStatus | None) -> None:
+        self._service, self._followers, self._capture = service, followers, capture
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self.request_seconds = Histogram(
@@ -45,6 +47,11 @@ class Metrics:
 
     def text(self, at: str | None) -> bytes:
         metrics = [*self._registry.collect(), *self._of_service()]
+        if self._capture is not None and at is None:
+            # The writer's own history, since a second one would double the memory of a large cluster.
+            with self._capture.present() as history:
+                metrics += [*_of_violations(history.violations()), *_of_state(history.state)]
+            return generate_latest(_Collected([*metrics, *of_capture(self._capture)]))
         try:
             with self._service.states.at(at) as (cached, _):
                 metrics += [*_of_violations(cached.history.violations()), *_of_state(cached.state)]
@@ -58,8 +65,9 @@ class Metrics:
     def _of_service(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("hindcast_followers", "Open event streams.", self._followers.count)
         scheduler = self._service.scheduler
-        writable = scheduler is not None and scheduler.outage is None
-        yield GaugeMetricFamily("hindcast_log_writable", "Whether requests are being taken.", writable)
+        writer = scheduler or self._capture
+        writable = writer is not None and writer.outage is None
+        yield GaugeMetricFamily("hindcast_log_writable", "Whether the log is being written.", writable)
         if scheduler is not None:
             counts = scheduler.counts
             yield CounterMetricFamily("hindcast_batches", "Batches of requests applied.", counts.batches)

@@ -58,13 +58,15 @@ async def follow_events(request: Request) -> Response:
 
 
 async def liveness(request: Request) -> Response:
-    scheduler = service_of(request).scheduler
-    return json_reply({"alive": True}) if not scheduler or scheduler.alive else refusal(503, "not alive")
+    writer = service_of(request).scheduler or request.app.state.capture
+    return json_reply({"alive": True}) if not writer or writer.alive else refusal(503, "not alive")
 
 
 async def readiness(request: Request) -> Response:
     service = service_of(request)
-    if service.scheduler is None:
+    if (capture := request.app.state.capture) is not None:
+        ready = capture.is_recording
+    elif service.scheduler is None:
         ready = await run_in_threadpool(service.event_lines.is_reachable)
     else:
         ready = service.scheduler.outage is None

@@ -1,6 +1,6 @@
 """Drives the timeline: source events go in, in order, and events go into the history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hindcast.core.errors import InputError
 from hindcast.core.history import History
@@ -22,7 +22,7 @@ from hindcast.core.importers.timeline import allocations, apps, cluster, pod_che
 from hindcast.core.importers.timeline.allocations import settle_held, write_held
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
 from hindcast.core.importers.timeline.memory import NEVER
-from hindcast.core.importers.timeline.merge import merged
+from hindcast.core.importers.timeline.merge import Ordered, joined, merged
 from hindcast.core.importers.timeline.overlap import Overlap
 from hindcast.core.importers.timeline.state import HANDLERS, ImportState
 from hindcast.core.importers.timeline.summary import Summary
@@ -40,6 +40,7 @@ class Timeline:
     `config` is the text of a queues.yaml. `earlier` is that earlier import's `covered` and `observed`
     events with their times: given those, an old record that it lacks is refused and not skipped.
     `cluster_only` says that every source is Kubernetes' own, so that its pods must stand for the asks.
+    `heard_ns` is where the scheduler's records in `history` end, if Kubernetes' go on after them.
     """
 
     def __init__(
@@ -48,12 +49,14 @@ class Timeline:
         config: str | None = None,
         earlier: Iterable[tuple[int, Event]] | None = None,
         cluster_only: bool = False,
+        heard_ns: int | None = None,
     ) -> None:
         if history.state.idx and not history.state.imported:
             raise InputError("This log holds a run of Hindcast's own scheduler; import into another log.")
         self._importer = ImportState(history)
         self._coverage = CoverageTracker(self._importer, config)
-        self._overlap = Overlap(history.state.now_ns, earlier)
+        self._overlap = Overlap(history.state.now_ns if heard_ns is None else heard_ns, earlier)
+        self._importer.heard_ns = self._overlap.end_ns
         self._cluster = ClusterFeeds(self._importer, self._coverage, self._overlap, cluster_only)
         self._feeds: list[SourceFeed] = []
 
@@ -71,8 +74,12 @@ class Timeline:
         for feed in feeds:
             self.close(feed)
 
-    def open(self) -> SourceFeed:
-        self._feeds.append(feed := SourceFeed())
+    def join(self, ordered: Iterable[Ordered]) -> Iterator[tuple[SourceFeed, SourceEvent]]:
+        """For live sources, whose caller puts them in order: each transition once, to be given to `add`."""
+        return joined(ordered, self._importer.resolve)
+
+    def open(self, of_cluster: bool = False) -> SourceFeed:
+        self._feeds.append(feed := SourceFeed(of_cluster=of_cluster))
         return feed
 
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
@@ -175,16 +182,20 @@ class Timeline:
             self._feeds.remove(feed)
 
     def finish(self) -> Summary:
-        importer, coverage = self._importer, self._coverage
+        importer = self._importer
         for feed in list(self._feeds):
             self.close(feed)
         importer.deadlines.run_until(NEVER)
         pod_check.conclude_pod_check(importer)
         self._cluster.finish()
+        return self.summary()
+
+    def summary(self) -> Summary:
+        importer, coverage = self._importer, self._coverage
         return Summary(
             first_ns=coverage.first_ns,
             last_ns=importer.heard_ns if coverage.first_ns else None,
-            gaps=coverage.breaks,
+            gaps=coverage.breaks.copy(),
             partitions=sorted(importer.partition_names),
             skipped=self._overlap.skipped,
         )

@@ -178,7 +178,7 @@ class ApiServer:
         except aiohttp.SocketTimeoutError as error:
             raise NoAnswer(f"{self.name}{path}: nothing was heard for {quiet_s:g} s.") from error
         except (aiohttp.ClientError, OSError) as error:
-            raise NoAnswer(f"{self.name}{path}: {str(error).rstrip('.') or type(error).__name__}.") from error
+            raise NoAnswer(f"{self.name}{path}: {_cause(error)}.") from error
         except InputError as error:  # the kubeconfig is being replaced, or has been spoiled
             raise NoAnswer(str(error)) from error
 
@@ -191,6 +191,21 @@ class ApiServer:
                 return
             self._authorization = await asyncio.to_thread(self._credentials.authorization)
             self._renewed_at = time.monotonic()
+
+
+def _cause(error: Exception) -> str:
+    """aiohttp's own words quote its objects."""
+    if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
+        return "the connection was closed"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        proxy = "the proxy " * isinstance(error, aiohttp.ClientProxyConnectionError)
+        cause = (
+            error.certificate_error
+            if isinstance(error, aiohttp.ClientConnectorCertificateError)
+            else error.os_error
+        )
+        return f"cannot connect to {proxy}{error.host}, port {error.port}: {cause}"
+    return str(error).rstrip(".") or type(error).__name__
 
 
 async def _reply(response: aiohttp.ClientResponse) -> ApiReply:

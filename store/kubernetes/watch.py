@@ -42,7 +42,6 @@ class ListPage(Generic[T]):
     objects: list[T]
     first: bool
     last: bool
-    body: bytes  # as the server sent it
 
 
 @dataclass(slots=True)
@@ -121,13 +120,13 @@ class Watch(Generic[T]):
     async def _list(self) -> AsyncGenerator[ListPage[T] | Changes[T], None]:
         query, first = self._query | {"limit": PAGE_OBJECTS}, True
         while self._version is None:
-            page = _decode_list(body := await self._server.get(self._path, query))
+            page = _decode_list(await self._server.get(self._path, query))
             objects = [found for raw in page.items or () if (found := self._object(raw)) is not None]
             if page.metadata.next_page:
                 query["continue"] = page.metadata.next_page
             else:
                 self._version, self._version_in_doubt = page.metadata.version, False
-            yield ListPage(objects, first, self._version is not None, body)
+            yield ListPage(objects, first, self._version is not None)
             first = False
 
     async def _watch(self) -> AsyncGenerator[ListPage[T] | Changes[T], None]:
@@ -168,3 +167,23 @@ class Watch(Generic[T]):
         except msgspec.ValidationError as error:
             self._on_unreadable(f"{self._where}: {_decode_versioned(raw).metadata.name}: {error}.")
             return None
+
+
+async def list_pages(
+    server: ApiServer, path: str, kind: type[T], seconds: float, query: Query | None = None
+) -> AsyncGenerator[ListPage[T], None]:
+    """One list, without its unreadable objects. A failure is raised once they have gone on for that long."""
+    clock = asyncio.get_running_loop().time
+    deadline_s = clock() + seconds
+
+    def failed(failure: ApiFailure, retry_s: float) -> None:
+        if clock() + retry_s > deadline_s:
+            raise failure
+
+    async with aclosing(Watch(server, path, kind, failed, lambda problem: None, query).batches()) as batches:
+        async for page in batches:
+            if isinstance(page, ListPage):
+                yield page
+                if page.last:
+                    return
+                deadline_s = clock() + seconds

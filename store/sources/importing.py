@@ -39,6 +39,7 @@ def open_timeline(
     config: str | None = None,
     earlier: Iterable[tuple[int, Event]] | None = None,
     cluster_only: bool = False,
+    heard_ns: int | None = None,
 ) -> Timeline:
     state = recorder.history.state
     if state.idx and not state.imported:
@@ -46,7 +47,7 @@ def open_timeline(
             f"{recorder.name}: this log was written by Hindcast's own scheduler, "
             "so another's records cannot be added; choose another log."
         )
-    return Timeline(recorder.history, config, earlier, cluster_only)
+    return Timeline(recorder.history, config, earlier, cluster_only, heard_ns)
 
 
 def recorded_fields(summary: Summary, log: Location) -> dict[str, Any]:

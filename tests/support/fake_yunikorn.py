@@ -15,6 +15,11 @@ class FakeYuniKorn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.buffer = "first", 0, []  # instance, lowest ID, every record so far
         self.dump = None
+        self.beside_dump = {}  # by the last part of the route
+        self.tracking = True
+        self.response_size = 10_000
+        self.capacity = None  # of a buffer that has wrapped, to imitate what YuniKorn then appends to a page
+        self.before_batch = lambda: None
         self.token = None
         self.status = {}  # by route: an error to give instead
         self.drop_after = 250  # live records on one stream
@@ -51,14 +56,21 @@ class Routes(BaseHTTPRequestHandler):
         server, url = self.server, urlsplit(self.path)
         route, query = url.path.rpartition("/")[2], {k: int(v) for k, v in parse_qsl(url.query)}
         server.asked.append((route, query))
+        if route == "batch":
+            server.before_batch()
         instance, lowest, records = server.buffer
         if server.token and self.headers["Authorization"] != f"Bearer {server.token}":
             self.reply(401, {})
         elif route in server.status:
             self.reply(server.status[route], {})
+        elif route in ("batch", "stream") and not server.tracking:
+            self.reply(500, {"status_code": 500, "message": "Event tracking is disabled"})
         elif route == "batch":
             start, highest = query["start"], max(len(records) - 1, 0)
-            page = records[start : min(start + query["count"], highest + 1)] if start >= lowest else []
+            end = min(start + min(query["count"], server.response_size), highest + 1)
+            page = records[start:end] if start >= lowest else []
+            if page and server.capacity and end < (lap := highest + 1 - (highest + 1) % server.capacity):
+                page += records[lap : highest + 1]
             header = {"InstanceUUID": instance, "LowestID": lowest, "HighestID": highest}
             self.reply(200, header | {"EventRecords": page or None})
         elif route == "stream":
@@ -66,6 +78,8 @@ class Routes(BaseHTTPRequestHandler):
             self.stream(max(lowest, len(records) - query["count"]), records)
         elif url.path == "/ws/v1/fullstatedump" and server.dump:
             self.reply(200, server.dump)
+        elif route in server.beside_dump:
+            self.reply(200, server.beside_dump[route])
         else:
             self.reply(404, {})
 

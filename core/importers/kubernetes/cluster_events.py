@@ -62,6 +62,13 @@ class SawListed(ClusterEvent):
     keys: frozenset[str]  # pods' UIDs, or nodes' names
 
 
+class SawConfig(ClusterEvent):
+    """The queue ConfigMaps now hold this valid queues.yaml."""
+
+    config: str
+    awaits_restart: bool  # the scheduler has been told not to reload it
+
+
 def saw_pod(at_ns: int, origin: str, pod: PodObject, deleted: bool = False) -> SawPod:
     """Raises ValueError for a quantity that Kubernetes would not have accepted."""
     about, described = pod.metadata, describe_pod(pod)

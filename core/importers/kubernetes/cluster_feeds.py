@@ -6,7 +6,7 @@ books into a violation. That is sound only while one of the scheduler's own sour
 """
 
 from hindcast.core.importers.kubernetes.cluster import ClusterTracker
-from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource
+from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource, SawConfig
 from hindcast.core.importers.kubernetes.placements import Placements
 from hindcast.core.importers.source_events import ClusterEvent, SawLost, SawPodList, SourceEvent
 from hindcast.core.importers.timeline.allocations import write_held
@@ -27,7 +27,8 @@ class ClusterFeeds:
         self._importer, self._coverage, self._overlap = importer, coverage, overlap
         self._alone = alone and not coverage.knows_scheduler
         self._tracker = ClusterTracker(importer, Placements(importer) if self._alone else None)
-        self._heard_ns = importer.state.now_ns if importer.state.cluster.pods else 0
+        cluster = importer.state.cluster
+        self._heard_ns = importer.state.now_ns if cluster.pods or cluster.nodes else 0
         self._has_begun = False
 
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
@@ -41,6 +42,8 @@ class ClusterFeeds:
             )  # within that second, a repeat is harmless
         elif isinstance(seen, SawLost):
             self._lost(seen, seen.reason)
+        elif isinstance(seen, SawConfig):
+            self._configured(seen)
         elif isinstance(seen, ClusterEvent):
             self._reach(seen)
             self._tracker.add(seen)
@@ -52,6 +55,14 @@ class ClusterFeeds:
 
     def finish(self) -> None:
         self._tracker.finish()
+
+    def _configured(self, seen: SawConfig) -> None:
+        state = self._importer.state
+        self._coverage.configure_later(seen.config)
+        if state.partitions and not seen.awaits_restart and seen.config != state.config:
+            self._reach(seen)
+            write_held(self._importer)
+            self._coverage.configure(seen, seen.config)
 
     def _lost(self, seen: SourceEvent, reason: str) -> None:
         self._coverage.breaks.append(Break("hole", self._heard_ns or None, seen.at_ns, reason))

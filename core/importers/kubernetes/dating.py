@@ -14,7 +14,7 @@ def pod_changed_ns(pod: PodObject) -> int:
     for container in (*(status.container_statuses or ()), *(status.init_container_statuses or ())):
         if (state := container.state) and (times := state.terminated or state.running):
             stamps.append(times.finished_at or times.started_at)
-    return max(_written_ns(pod.metadata), *map(stamp_ns, stamps))
+    return max(written_ns(pod.metadata), *map(stamp_ns, stamps))
 
 
 def pod_bound_ns(pod: PodObject) -> int:
@@ -28,10 +28,10 @@ def node_changed_ns(node: NodeObject) -> int:
     stamps = [taint.time_added for taint in node.spec.taints or ()]
     for condition in node.status.conditions or ():
         stamps += (condition.last_heartbeat_time, condition.last_transition_time)
-    return max([_written_ns(node.metadata), *map(stamp_ns, stamps)])
+    return max([written_ns(node.metadata), *map(stamp_ns, stamps)])
 
 
-def _written_ns(about: Metadata) -> int:
+def written_ns(about: Metadata) -> int:
     # The deletion's timestamp is its deadline, which is the grace period after its request.
     deleted_ns = stamp_ns(about.deletion_timestamp) - (about.deletion_grace_period_seconds or 0) * SECOND_NS
     written = (stamp_ns(manager.time) for manager in about.managed_fields)

@@ -58,7 +58,6 @@ class CoverageTracker:
         self._sources: tuple[str, ...] = ()
         self._possible_start: SawStart | None = None
         self._start_reports: set[tuple[SourceFeed | None, bool]] = set()  # of the latest start
-        importer.heard_ns = self._state.now_ns
         self._left_at_ns = 0  # the end of the scheduler's sources, when `leave_unsettled` last looked
 
     @property
@@ -238,6 +237,10 @@ class CoverageTracker:
     def configure(self, seen: SourceEvent, config: str) -> None:
         self._config = config
         self._importer.write_step(seen, *self._set_up())
+
+    def configure_later(self, config: str) -> None:
+        """It comes into force when the scheduler's history next begins."""
+        self._config = config
 
     def _afresh(self, seen: SourceEvent, cause: Event) -> None:
         self._importer.write_step(seen, cause)

@@ -15,6 +15,8 @@ from hindcast.core.importers.timeline.feeds import SourceFeed
 from hindcast.core.importers.timeline.state import MILLISECOND_NS, SETTLE_NS
 from hindcast.core.model.resources import SECOND_NS
 
+Ordered = tuple[int, SourceFeed, SourceEvent]  # with the time that gives its place
+
 
 class _Waiting(NamedTuple):
     due_ns: int
@@ -24,17 +26,22 @@ class _Waiting(NamedTuple):
     reporters: set[SourceFeed]
 
 
-def _timed(feed: SourceFeed, source: Iterable[SourceEvent]) -> Iterator[tuple[int, SourceFeed, SourceEvent]]:
-    """Times that never decrease. One that was cut to a millisecond or a second counts from that one's end."""
+def order_time_ns(seen: SourceEvent) -> int:
+    """A time that was cut to a millisecond or a second counts from that one's end."""
+    at_ns = seen.at_ns
+    if at_ns % MILLISECOND_NS:
+        return at_ns
+    in_seconds = isinstance(seen, ClusterEvent) and not at_ns % SECOND_NS
+    return at_ns + (SECOND_NS if in_seconds else MILLISECOND_NS) - 1
+
+
+def _timed(feed: SourceFeed, source: Iterable[SourceEvent]) -> Iterator[Ordered]:
+    """Times that never decrease."""
     order_ns, last = 0, None
     for seen in source:
         if isinstance(seen, SawLost) and last:
             yield order_ns, feed, SawEnd(last.at_ns, last.origin, "")
-        at_ns = seen.at_ns
-        if not at_ns % MILLISECOND_NS:
-            in_seconds = isinstance(seen, ClusterEvent) and not at_ns % SECOND_NS
-            at_ns += (SECOND_NS if in_seconds else MILLISECOND_NS) - 1
-        order_ns = max(order_ns, at_ns)
+        order_ns = max(order_ns, order_time_ns(seen))
         yield order_ns, feed, seen
         last = seen
     if last:
@@ -44,10 +51,16 @@ def _timed(feed: SourceFeed, source: Iterable[SourceEvent]) -> Iterator[tuple[in
 def merged(
     sources: dict[SourceFeed, Iterable[SourceEvent]], resolve: Callable[[SourceEvent], None]
 ) -> Iterator[tuple[SourceFeed, SourceEvent]]:
+    return joined(heapq.merge(*map(_timed, sources, sources.values()), key=itemgetter(0)), resolve)
+
+
+def joined(
+    ordered: Iterable[Ordered], resolve: Callable[[SourceEvent], None]
+) -> Iterator[tuple[SourceFeed, SourceEvent]]:
     """`resolve` replaces an event's aliases with keys."""
     window: deque[_Waiting] = deque()
     joinable: dict[Hashable, list[_Waiting]] = {}
-    for order_ns, feed, seen in heapq.merge(*map(_timed, sources, sources.values()), key=itemgetter(0)):
+    for order_ns, feed, seen in ordered:
         while window and window[0].due_ns < order_ns:
             ready = window.popleft()
             if ready.identity:

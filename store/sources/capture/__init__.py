@@ -1,1 +1,1 @@
-"""Following a running YuniKorn over its REST API."""
+"""Recording a running YuniKorn and its cluster."""

@@ -1,24 +1,34 @@
-"""The three routes of YuniKorn that a capture reads."""
+"""The routes of YuniKorn that a capture reads."""
 
 import ssl
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from typing import TypeVar
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import msgspec
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.wrappers.documents import walk
-from hindcast.core.importers.yunikorn.dump_reader import read_dumps
 from hindcast.core.importers.yunikorn.event_lines import EventsHeader
 from hindcast.core.text.input_limits import split_lines
-from hindcast.core.yunikorn.wire import Dump
 from hindcast.store.files.reading import FilePath, display_name
 
 REPLY_SECONDS = 10
 DUMP_SECONDS = 25  # under the 30 s that Kubernetes allows between SIGTERM and SIGKILL
 _DUMP_ROUTES = ("debug/fullstatedump", "ws/v1/fullstatedump")  # from 1.7, and before
+# What is read beside each dump, by the name of the file that keeps it.
+BESIDE_DUMP = {
+    "usage-users.json": "ws/v1/partition/default/usage/users",
+    "usage-groups.json": "ws/v1/partition/default/usage/groups",
+    "healthcheck.json": "ws/v1/scheduler/healthcheck",
+}
+_TRACKING_OFF = "Event tracking is disabled"
+_PROXY_SETTINGS = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY"
+
+T = TypeVar("T")
 
 
 class Unavailable(Exception):
@@ -38,7 +48,15 @@ class Client:
         base = _base_url(url)
         self.name = str(base.copy_with(userinfo=b"")).rstrip("/")
         self._token = token
-        self._http = httpx.Client(base_url=base, verify=_trusting(ca_file) if ca_file else True)
+        verify = _trusting(ca_file) if ca_file else True
+        try:
+            self._http = httpx.Client(base_url=base, verify=verify)
+        except (ValueError, ImportError, httpx.InvalidURL):  # its text may quote the proxy's password
+            raise InputError(
+                f"A proxy setting in the environment is unusable: {_PROXY_SETTINGS}. "
+                "Give the proxy as http://HOST:PORT, or unset the variable for this command."
+            ) from None
+        self._is_proxied = bool({base.scheme, "all"} & getproxies().keys()) and not proxy_bypass(base.host)
 
     def close(self) -> None:
         self._http.close()
@@ -65,19 +83,18 @@ class Client:
         with self._get("ws/v1/events/stream", quiet_seconds, count=history) as (where, text):
             yield from chain.from_iterable(split_lines(text, where))
 
-    def dump(self) -> Dump:
+    def dump(self, read: Callable[[Iterator[str], str], T]) -> T:
         try:
-            return self._dump(_DUMP_ROUTES[0])
+            return self.document(_DUMP_ROUTES[0], read)
         except Unavailable as failure:
             if not failure.lasting:
                 raise
-        return self._dump(_DUMP_ROUTES[1])
+        return self.document(_DUMP_ROUTES[1], read)
 
-    def _dump(self, route: str) -> Dump:
+    def document(self, route: str, read: Callable[[Iterator[str], str], T]) -> T:
+        """`read` is given the reply's text, in pieces, and its address."""
         with self._get(route, DUMP_SECONDS) as (where, text):
-            for dump in read_dumps(text, where):
-                return dump
-            raise InputError(f"{where}: the reply is not a state dump.")
+            return read(text, where)
 
     @contextmanager
     def _get(self, route: str, seconds: float, **query: int) -> Iterator[tuple[str, Iterator[str]]]:
@@ -90,15 +107,24 @@ class Client:
             with self._http.stream("GET", route, params=query, headers=headers, timeout=timeout) as reply:
                 if reply.status_code != 200:
                     lasting = reply.status_code < 500 and reply.status_code not in (408, 429)
-                    raise Unavailable(f"{where}: HTTP {reply.status_code} {reply.reason_phrase}.", lasting)
+                    raise Unavailable(f"{where}: {self._refusal(reply)}", lasting)
                 yield where, reply.iter_text()
         except httpx.ReadTimeout as error:
             raise Silent(f"{where}: no reply in {seconds:g} s.") from error
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
-            raise Unavailable(f"{where}: {cause}.", "CERTIFICATE_VERIFY_FAILED" in cause) from error
+            lasting = "CERTIFICATE_VERIFY_FAILED" in cause
+            raise Unavailable(f"{where}: {cause}.{self._proxy_note()}", lasting) from error
         except InputError as error:
             raise Unavailable(str(error), lasting=True) from error
+
+    def _refusal(self, reply: httpx.Response) -> str:
+        if _TRACKING_OFF in next(reply.iter_text(1024), ""):
+            return "event tracking is off; set event.trackingEnabled to true in YuniKorn's ConfigMap."
+        return f"HTTP {reply.status_code} {reply.reason_phrase}.{self._proxy_note()}"
+
+    def _proxy_note(self) -> str:
+        return f" The request went through a proxy; see {_PROXY_SETTINGS}." * self._is_proxied
 
 
 def _base_url(url: str) -> httpx.URL:

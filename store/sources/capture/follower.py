@@ -3,9 +3,16 @@
 Only batches have IDs, so they are the way to catch up and to prove a gap. The stream is joined by
 finding the last known record in its history, and IDs are counted on from there. A silent stream
 proves nothing, since the connection may be dead: quiet is reported only when a batch confirms it.
+
+A full buffer makes batches awkward in two ways. Its lowest ID rises with every new record, so a request
+for the lowest that was just reported finds nothing, and must aim higher. And YuniKorn may follow the
+records that were asked for with its newest ones. They are easily cut off at the count that we asked for,
+but `event.RESTResponseSize` may have lowered that count without a word, so a page is checked by asking
+for its last record alone.
 """
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from threading import Event
@@ -47,26 +54,46 @@ class Arrived(Struct):
     record: EventRecord | None  # None if it is not understood
 
 
-class Quiet(Struct):
-    """Nothing is outstanding, and the scheduler's clock has passed this time."""
+class CaughtUp(Struct):
+    """Nothing was outstanding at this moment of our monotonic clock."""
 
-    until_ns: int
-
-
-class Pause(Struct):
-    """The follower is about to wait."""
+    checked_s: float
+    quiet_until_ns: int | None  # if nothing was new either, a time that the scheduler's clock has passed
 
 
-News = Instance | Lost | Arrived | Quiet | Pause
+class Failed(Struct):
+    failure: Unavailable
+    retry_s: float
+
+
+News = Instance | Lost | Arrived | CaughtUp | Failed
+
+
+class SchedulerClock:
+    """A lower bound on the scheduler's clock, from the stamps of what it has sent."""
+
+    def __init__(self) -> None:
+        self._offset_ns = 0  # from our monotonic clock
+        self._dumped_ns = 0
+
+    def saw_record(self, stamp_ns: int) -> None:
+        if stamp_ns >= self._dumped_ns:  # a record may have waited in the buffer for days; a dump is new
+            self._offset_ns = stamp_ns - time.monotonic_ns()
+
+    def saw_dump(self, stamp_ns: int) -> None:
+        self._dumped_ns, self._offset_ns = stamp_ns, stamp_ns - time.monotonic_ns()
+
+    def quiet_until_ns(self, checked_s: float) -> int:
+        """Nothing with an older stamp can be on its way, if there was nothing to read at that moment."""
+        return int(checked_s * SECOND_NS) + self._offset_ns - CLOCK_MARGIN_NS
 
 
 class Follower:
-    def __init__(self, client: Client, stop: Event, warn: Warn) -> None:
-        self._client, self._stop, self._warn = client, stop, warn
+    def __init__(self, client: Client, clock: SchedulerClock, stop: Event, warn: Warn) -> None:
+        self._client, self._clock, self._stop, self._warn = client, clock, stop, warn
         self._instance: str | None = None
         self._next_id = 0
         self._last: EventRecord | None = None
-        self._clock_offset_ns = 0  # the scheduler's clock is at least this far ahead of our monotonic one
         self._stream_due = 0.0
         self._stream_refused = False
 
@@ -75,45 +102,67 @@ class Follower:
         while not self._stop.is_set():
             before = self._instance, self._next_id
             try:
-                yield from self._catch_up()
+                yield from self.catch_up()
             except Unavailable as failure:
-                if failure.lasting and self._instance is None:
-                    raise InputError(f"{failure} Check the URL, the token and the CA file.") from failure
                 delay = min(POLL_SECONDS * 2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
                 failures += 1
-                self._warn(f"{failure} Trying again in {delay:g} s.")
+                yield Failed(failure, delay)
             else:
                 failures, delay = 0, POLL_SECONDS
                 if before != (self._instance, self._next_id) and time.monotonic() >= self._stream_due:
                     yield from self._stream()
-            yield Pause()
             self._stop.wait(delay)
 
-    def read_clock(self, stamp_ns: int) -> None:
-        """Something with this stamp has just arrived, so the scheduler's clock is past it."""
-        self._clock_offset_ns = stamp_ns - time.monotonic_ns()
-
-    def _catch_up(self) -> Iterator[News]:
+    def catch_up(self) -> Iterator[News]:
+        """All that the buffer holds and we have not had. Raises `Unavailable`."""
+        start_id, page_records, trusted_records = self._next_id, PAGE_RECORDS, 1
+        headroom: int | None = None  # how far above a lowest ID that keeps rising to aim
         while not self._stop.is_set():
-            asked_ns = time.monotonic_ns()
-            header, texts = self._client.batch(self._next_id, PAGE_RECORDS)
+            asked_s = time.monotonic()
+            header, texts = self._client.batch(start_id, page_records)
+            lowest_id, highest_id = header.lowest_id or 0, header.highest_id or 0
             if header.instance != self._instance:
-                self._instance, self._last = header.instance, None
+                self._instance, self._last, self._next_id = header.instance, None, 0
                 yield Instance(header.instance)
-                if self._next_id:
-                    self._next_id = 0
+                if start_id:
+                    start_id, headroom = 0, None
                     continue
-            if self._next_id < (lowest_id := header.lowest_id or 0):
-                if self._last:
-                    yield Lost(f"events {self._next_id} to {lowest_id - 1} left the ring buffer unread")
-                self._next_id, self._last = lowest_id, None
+            if start_id < lowest_id:
+                headroom = 0 if headroom is None else 2 * max(headroom, lowest_id - start_id)
+                start_id = max(lowest_id, min(lowest_id + headroom, highest_id))
                 continue
+            if lowest_id and len(texts) > trusted_records and start_id + len(texts) != highest_id + 1:
+                if not (count := self._count_in_sequence(start_id, texts)):
+                    continue
+                if count < len(texts):
+                    page_records = count
+                texts, trusted_records = texts[:count], count
+            if start_id > self._next_id:
+                if self._last:
+                    yield Lost(f"events {self._next_id} to {start_id - 1} left the ring buffer unread")
+                self._next_id, self._last = start_id, None
             yield from map(self._arrived, texts)
-            caught_up = self._next_id > (header.highest_id or 0)
-            if not texts and caught_up and self._last:
-                yield Quiet(asked_ns + self._clock_offset_ns - CLOCK_MARGIN_NS)
-            if caught_up or not texts:
+            start_id = self._next_id
+            if start_id > highest_id or not texts:
+                is_quiet = not texts and start_id > highest_id and self._last
+                yield CaughtUp(asked_s, self._clock.quiet_until_ns(asked_s) if is_quiet else None)
                 return
+
+    def _count_in_sequence(self, start_id: int, texts: list[str]) -> int:
+        """How many of a page's records have the IDs that their places suggest. 0 if it is too late to tell."""
+        has_moved_on = False
+
+        def is_out_of_place(n: int) -> bool:
+            nonlocal has_moved_on
+            header, alone = self._client.batch(start_id + n, 1)
+            has_moved_on |= header.instance != self._instance or not alone
+            return has_moved_on or alone[0] != texts[n]
+
+        last = len(texts) - 1
+        count = (
+            bisect_left(range(last), True, lo=1, key=is_out_of_place) if is_out_of_place(last) else last + 1
+        )
+        return 0 if has_moved_on else count
 
     def _stream(self) -> Iterator[News]:
         anchor, skipped = self._last, 0
@@ -146,7 +195,7 @@ class Follower:
     def _arrived(self, text: str, record: EventRecord | None = None) -> Arrived:
         self._last = record or _understood(text)
         if self._last:
-            self.read_clock(self._last.at_ns)
+            self._clock.saw_record(self._last.at_ns)
         self._next_id += 1
         return Arrived(self._next_id - 1, text, self._last)
 

@@ -1,38 +1,34 @@
-import gzip
 import json
+import re
+import resource
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
-import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from support.capturing import (  # noqa: F401
+    HEALTHY,
+    LEAKING,
+    ORPHANS,
+    brisk,
+    capture_process,
+    placements,
+    proven,
+    recorded,
+    running_capture,
+)
 from support.fake_yunikorn import FakeYuniKorn
 from support.paths import RECORDINGS
 from support.waiting import eventually
 
-from hindcast import InputError, capture, import_files, replay, sql, verify
-from hindcast.store.sources.capture import follower, recording
+from hindcast import InputError, capture, import_files, sql, verify
+from hindcast.store.sources.capture import follower, recording, yunikorn
 
-
-def recorded(folder, name):
-    return json.loads(gzip.decompress((RECORDINGS / folder / f"{name}.json.gz").read_bytes()))
-
-
-HEALTHY = recorded("healthy-master", "events-batch")["EventRecords"]
-LEAKING = recorded("release-race-master", "events-batch")["EventRecords"]
-ORPHANS = set(json.loads((RECORDINGS / "release-race-master/truth.json").read_text())["orphans"])
-
-
-@pytest.fixture(autouse=True)
-def brisk(monkeypatch):
-    monkeypatch.setattr(follower, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(follower, "QUIET_SECONDS", 0.15)
-    # These tests pause a recording anywhere, even between the two halves of one change.
-    monkeypatch.setattr(follower, "CLOCK_MARGIN_NS", 60 * 10**9)
+pytestmark = pytest.mark.usefixtures("brisk")
 
 
 @pytest.fixture
@@ -46,36 +42,16 @@ def log(tmp_path):
     return tmp_path / "log.db"
 
 
-class Run:
-    def __init__(self):
-        self.told, self.warnings, self.result = [], [], None
-
-
 @contextmanager
 def capturing(server, log, **options):
-    stop, run = threading.Event(), Run()
-    options |= {"stop": stop, "on_violation": run.told.append, "warn": run.warnings.append}
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(capture, server.url, log, **options)
-        try:
-            yield run
-            server.wait_until_read()
-        finally:
-            stop.set()
-            run.result = future.result()
-
-
-def placements(log):
-    return sql(log, "select alloc_key, node_id from allocations_history order by from_idx").rows
+    with running_capture(server.url, log, **options) as run:
+        yield run
+        server.wait_until_read()
 
 
 def placements_imported(folder, tmp_path):
     import_files(RECORDINGS / folder / "events-batch.json.gz", tmp_path / "imported.db")
     return placements(tmp_path / "imported.db")
-
-
-def proven(log):
-    return [v for v in replay(log).violations if v.certainty == "proven"]
 
 
 def test_follows_the_stream_across_dropped_connections(server, location, tmp_path):
@@ -84,7 +60,7 @@ def test_follows_the_stream_across_dropped_connections(server, location, tmp_pat
         eventually(lambda: any(route == "stream" for route, _ in server.asked))
         server.produce(LEAKING[1200:])
         server.wait_until_read()
-        assert placements(location), "the log can be queried while it grows"
+        eventually(lambda: placements(location))  # the log can be queried while it grows
 
     assert server.streamed >= server.drop_after
     assert (run.result.records, run.result.gaps, run.warnings) == (len(LEAKING), [], [])
@@ -125,6 +101,112 @@ def test_outage_backs_off_and_an_overrun_buffer_is_a_gap(server, log):
     assert proven(log) == []
 
 
+@pytest.mark.parametrize("response_size", [10_000, 70])
+def test_a_wrapped_buffer_is_read_in_order_whatever_follows_a_page(server, log, response_size):
+    server.status["stream"], server.response_size, server.capacity = 404, response_size, 1200
+    server.buffer = "first", 100, HEALTHY[:1300]
+    with capturing(server, log) as run:
+        pass
+
+    rows = sql(
+        log, "select origin, source from events where origin like '%events:%' and source is not null"
+    ).rows
+    assert len(rows) > 300
+    assert all(json.loads(source) == HEALTHY[int(origin.rpartition(":")[2])] for origin, source in rows)
+    assert (run.result.records, proven(log)) == (1200, [])
+
+
+def test_a_full_buffer_that_moves_during_every_request_is_recorded_and_its_overrun_reported(server, log):
+    def move(count=7):
+        records = HEALTHY[: min(len(server.buffer[2]) + count, 2400)]
+        server.buffer = "first", len(records) - 400, records
+
+    server.status["stream"], server.before_batch = 404, move
+    move(500)
+    with capturing(server, log) as run:
+        eventually(lambda: run.status.sources["events"].records > 450)
+        jumps = [900]
+        server.before_batch = lambda: move(jumps.pop() if jumps else 7)
+        eventually(lambda: len(server.buffer[2]) == 2400)
+
+    late, hole = run.result.gaps
+    assert (late.kind, hole.kind) == ("late start", "hole")
+    first_lost, last_lost = map(int, re.findall(r"\d+", hole.reason))
+    first_read = int(sql(log, "select origin from events where idx = 1").rows[0][0].rpartition(":")[2])
+    assert first_read < 150, "it aims only a little above the lowest ID"
+    assert run.result.records == 2400 - first_read - (last_lost - first_lost + 1)
+    assert proven(log) == []
+
+
+def test_a_new_log_with_nothing_to_hear_is_an_error_with_the_cause(server, log, monkeypatch):
+    monkeypatch.setattr(recording, "FIRST_CONTACT_SECONDS", 0.1)
+    server.tracking = False
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        wrong_port = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        for url, cause in ((wrong_port, "Connection refused"), (server.url, "event.trackingEnabled")):
+            with pytest.raises(InputError, match=f"{cause}.*Nothing was recorded"):
+                capture(url, log)
+            assert not log.exists()
+
+
+def test_with_tracking_off_it_goes_on_if_there_are_dumps_or_an_earlier_log(server, log, monkeypatch):
+    monkeypatch.setattr(recording, "FIRST_CONTACT_SECONDS", 0)
+    server.tracking, server.dump = False, recorded("healthy-master", "statedump")
+    with running_capture(server.url, log, dump_every=600) as run:
+        eventually(lambda: placements(log))
+    assert (run.result.dumps, list(run.result.missing)) == (1, ["events"])
+
+    with running_capture(server.url, log) as run:
+        eventually(lambda: len(run.warnings) > 3)
+    assert "event tracking is off" in run.result.missing["events"]
+
+
+@pytest.mark.parametrize("proxy", ["ftp://me:hunter2@127.0.0.1:1", "http://me:hunter2@127.0.0.1:port"])
+def test_an_unusable_proxy_setting_is_named_without_its_password(server, log, monkeypatch, proxy):
+    monkeypatch.setenv("all_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(InputError, match="proxy setting.*ALL_PROXY") as caught:
+        capture(server.url, log)
+    assert "hunter2" not in str(caught.value) and not log.exists()
+
+
+def test_it_resumes_after_postgres_restarts(server, postgres_cluster, tmp_path):
+    log = postgres_cluster.url
+    with capturing(server, log) as run:
+        server.produce(LEAKING[:800])
+        eventually(lambda: placements(log))
+        postgres_cluster.stop()
+        server.produce(LEAKING[800:])
+        eventually(lambda: run.status.outage)
+        assert not run.status.is_recording
+        postgres_cluster.start()
+        eventually(lambda: run.status.is_recording)
+
+    assert placements(log) == placements_imported("release-race-master", tmp_path)
+    assert run.result.gaps == []
+    assert [v.id for v in run.told] == [v.id for v in proven(log)]
+    assert {v.alloc_key for v in run.told} >= ORPHANS
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="a limit on the size of files is the full disk")
+def test_the_command_resumes_after_a_full_disk_and_stops_cleanly(server, log):
+    server.produce(LEAKING[:800])
+    with capture_process(server.url, "--log", log, "--json") as child:
+        eventually(lambda: placements(log))
+        limits = resource.prlimit(child.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(child.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        server.produce(LEAKING[800:])
+        eventually(lambda: "not recording" in child.stderr.readline())
+        resource.prlimit(child.pid, resource.RLIMIT_FSIZE, limits)
+        eventually(lambda: {v.alloc_key for v in proven(log)} >= ORPHANS)
+        child.terminate()
+        summary = json.loads(child.communicate()[0])
+
+    assert (child.returncode, summary["gaps"], summary["events"]) == (0, [], verify(log).events)
+    assert {violation["alloc_key"] for violation in summary["violations"]} >= ORPHANS
+
+
 def test_new_instance_is_a_restart(server, log):
     with capturing(server, log) as run:
         server.produce(HEALTHY[:1500])
@@ -148,7 +230,7 @@ def test_second_capture_goes_on_without_duplicates(server, log, tmp_path):
 
 def test_dumps_show_what_events_cannot_even_on_a_cluster_long_quiet(server, log, monkeypatch):
     monkeypatch.setattr(follower, "CLOCK_MARGIN_NS", 0)
-    monkeypatch.setattr(recording, "DUMP_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(yunikorn, "DUMP_RETRY_SECONDS", 0.05)
     server.produce(recorded("slot-leak-master", "events-batch")["EventRecords"])
     with capturing(server, log) as run:
         pass
@@ -219,6 +301,10 @@ def test_refusal_on_first_contact_is_an_error_that_hides_secrets(server, log):
 def test_bad_arguments(server, log):
     cases = [
         ("localhost:9080", {}, "with its scheme"),
+        (None, {}, "URL, --kubeconfig or --in-cluster"),
+        (server.url, {"save": log.parent}, "--save needs --once"),
+        (server.url, {"once": True, "save": __file__}, "cannot be a folder"),
+        (server.url, {"scheduler_pod": "a/b"}, "needs --kubeconfig"),
         (server.url, {"dump_every": 0}, "positive number"),
         (server.url, {"token": "a\nb"}, "one line of ASCII"),
         (server.url, {"ca_file": __file__}, "no PEM certificate"),
@@ -229,17 +315,12 @@ def test_bad_arguments(server, log):
     assert (server.asked, log.exists()) == ([], False)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_command_stops_cleanly_on_a_signal(server, log, number):
-    server.produce(LEAKING)
-    command = [sys.executable, "-c", "from hindcast.cli.main import app; app()", "capture", server.url]
-    with subprocess.Popen([*command, "--log", log, "--json"], stdout=subprocess.PIPE) as child:
-        try:
-            eventually(lambda: any(route == "stream" for route, _ in server.asked))
-        finally:
-            child.send_signal(number)
-        summary = json.loads(child.communicate()[0])
+def test_the_command_stops_cleanly_on_ctrl_c(server, log):
+    server.produce(HEALTHY[:300])
+    with capture_process(server.url, "--log", log) as child:
+        eventually(lambda: any(route == "stream" for route, _ in server.asked))
+        child.send_signal(signal.SIGINT)
+        output = child.communicate()[0]
 
     assert child.returncode == 0
-    assert (summary["records"], summary["events"]) == (len(LEAKING), verify(log).events)
-    assert {violation["alloc_key"] for violation in summary["violations"]} >= ORPHANS
+    assert "Records: 300," in output and f"Added {verify(log).events} events" in output
