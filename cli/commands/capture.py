@@ -48,6 +48,9 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", help="Also take state dumps. They are costly on a large cluster."),
     ] = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="Prune events older than this, such as 12h or 30d.")
+    ] = None,
     once: Annotated[
         bool, typer.Option("--once", help="Take all that exists now, with a state dump, and exit.")
     ] = False,
@@ -132,6 +135,7 @@ def command(
         scheduler_pod=scheduler_pod,
         once=once,
         save=save,
+        keep=keep,
         on_violation=tell,
         warn=note,
         monitor=serving,

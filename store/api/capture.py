@@ -18,6 +18,7 @@ from hindcast.store.files.tokens import read_token
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import open_log
 from hindcast.store.log.recorder import Recorder
+from hindcast.store.log.retention import Retention
 from hindcast.store.sources.capture.client import Client
 from hindcast.store.sources.capture.once import save_evidence
 from hindcast.store.sources.capture.recording import Recording
@@ -51,6 +52,7 @@ def capture(
     scheduler_pod: str | None = None,
     once: bool = False,
     save: FilePath | None = None,
+    keep: str | None = None,
     on_violation: Callable[[Violation], None] = lambda violation: None,
     warn: Warn = lambda message: None,
     monitor: Callable[[CaptureStatus], AbstractContextManager[object]] = nullcontext,
@@ -70,12 +72,14 @@ def capture(
         ),
         (dump_every is not None and url is None, "--dump-every needs YuniKorn's URL."),
         (dump_every is not None and once, "--once takes one dump, so leave out --dump-every."),
+        (keep is not None and once, "--once prunes nothing, so leave out --keep."),
         (save is not None and not once, "--save needs --once: the files would otherwise grow for ever."),
     ):
         if is_wrong:
             raise InputError(problem)
     if dump_every is not None and not dump_every > 0:
         raise InputError(f"--dump-every {dump_every:g}: give a positive number of seconds.")
+    retention = None if keep is None else Retention(keep)
     console = None if scheduler_pod is None else scheduler_pod != _NO_POD
     scheduler = SchedulerName.parse(scheduler_pod or "") if console else SchedulerName()
     stop, client, server = stop or Event(), None, None
@@ -94,7 +98,7 @@ def capture(
             return _capture_once(wanted, folder, log, stop, on_violation, warn)
         with Recorder(log, append=True, commit_every=None) as recorder:
             before = recorder.durable_idx
-            recording = Recording(recorder, log, wanted, stop, on_violation, warn)
+            recording = Recording(recorder, log, wanted, retention, stop, on_violation, warn)
             with monitor(recording.status):
                 summary = recording.run()
     sources = recording.status.sources

@@ -25,6 +25,7 @@ from hindcast.store.files.reading import Warn
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import open_log
 from hindcast.store.log.recorder import Recorder
+from hindcast.store.log.retention import Retention
 from hindcast.store.sources.capture.ordering import SawQuiet
 from hindcast.store.sources.capture.resuming import scheduler_heard_ns
 from hindcast.store.sources.capture.sources import RunningSources, Wanted
@@ -44,12 +45,13 @@ class Recording:
         recorder: Recorder,
         log: Location,
         wanted: Wanted,
+        retention: Retention | None,
         stop: Event,
         on_violation: Callable[[Violation], None],
         warn: Warn,
     ) -> None:
         self._recorder, self._log, self._wanted, self._stop = recorder, log, wanted, stop
-        self._on_violation, self._warn = on_violation, warn
+        self._retention, self._on_violation, self._warn = retention, on_violation, warn
         self.status = CaptureStatus(recorder.history)
         self._cluster_only = wanted.is_cluster_only(recorder, FIRST_CONTACT_SECONDS, warn)
         self._is_new, self._began_s = not recorder.durable_idx, time.monotonic()
@@ -148,6 +150,8 @@ class Recording:
             self._untold, self.told = {}, self.told + violations
             for violation in violations:
                 self._on_violation(violation)
+        if self._retention:
+            self._retention.apply(recorder)
 
     def _recover(self, failure: HindcastError) -> None:
         status, self._untold = self.status, {}

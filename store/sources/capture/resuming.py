@@ -24,5 +24,6 @@ def scheduler_heard_ns(log: Location, state: State) -> int | None:
         return None
     with open_log(log) as reader:
         rows = list(reader.events(types=_TYPES, newest_first=True, limit=_LAST_EVENTS))
+        pruned_ns = reader.time_of(reader.first_idx) if reader.first_idx > 1 else 0
     quoted = ((row.source or "", row.body.get("taken_ns") or row.at_ns) for row in rows)
-    return max((record_time(text) or line_time(text) or at_ns for text, at_ns in quoted), default=0)
+    return max([pruned_ns, *(record_time(text) or line_time(text) or at_ns for text, at_ns in quoted)])
