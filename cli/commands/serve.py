@@ -9,10 +9,12 @@ import typer
 
 from hindcast.cli.options import LogArgument
 from hindcast.cli.output import say, warn
-from hindcast.cli.threads import switch_threads_often
 
 if TYPE_CHECKING:
     from hindcast.core.invariants.violations import Violation
+
+# The writer lets go of the interpreter at every row. At Python's 5 ms, a busy reader would hold up each.
+_SWITCH_INTERVAL_S = 0.0002
 
 
 def command(
@@ -57,7 +59,7 @@ def command(
         server = Server(service, address, token)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
-        switch_threads_often()
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         server.serve_until_stopped(announce)
 
 
