@@ -23,7 +23,7 @@ from hindcast.core.model.constraints import NAMESPACE_NAME, NODE_NAME
 from hindcast.core.redaction.names import Names
 from hindcast.core.redaction.prose import Prose, is_wording
 from hindcast.core.redaction.vocabulary import HOSTNAME, OWN_TEXTS
-from hindcast.core.scheduler.placement import _tagged_resource, is_forced
+from hindcast.core.scheduler.placement import is_forced, tagged_resource
 
 # Given a field's value, which is not None, and the struct that holds it.
 Treatment = Callable[[Any, Any], Any]
@@ -136,7 +136,7 @@ class FieldTreatments:
             elif key.lower() == "namespace.resourcemaxapps":
                 kept[key] = value if re.fullmatch("[0-9]{1,20}", value) else _UNUSABLE
             elif key.lower() in _QUOTA_TAGS:
-                quota = {name: {"value": n} for name, n in self._sizes(_tagged_resource(value) or {}).items()}
+                quota = {name: {"value": n} for name, n in self._sizes(tagged_resource(value) or {}).items()}
                 kept[key] = msgspec.json.encode({"resources": quota}).decode()
             elif key.lower() in self._rule_tags or not names.are_chosen:  # its rule may come later
                 kind = "namespace" if key.lower() == "namespace" else "tag-value"

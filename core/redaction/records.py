@@ -33,7 +33,7 @@ def may_hold_text(field_type: inspect.Type) -> bool:
 
 
 class Redactor:
-    def __init__(self, log: Iterable[Record] = ()) -> None:
+    def __init__(self, log: Iterable[Record]) -> None:
         """`log` is every record that will be redacted."""
         self._names = Names()
         self._prose = Prose(self._names)

@@ -195,8 +195,8 @@ def _with_overrides(spec: QueueSpec, tags: Mapping[str, str]) -> QueueSpec:
     applications = tag_value(tags, "namespace.resourcemaxapps")
     if re.fullmatch("[0-9]{1,20}", applications) and 0 < int(applications) <= MAX_QUANTITY:
         spec = replace(spec, max_applications=int(applications))
-    maximum = _tagged_resource(tag_value(tags, "namespace.resourcequota"))
-    guaranteed = _tagged_resource(tag_value(tags, "namespace.resourceguaranteed"))
+    maximum = tagged_resource(tag_value(tags, "namespace.resourcequota"))
+    guaranteed = tagged_resource(tag_value(tags, "namespace.resourceguaranteed"))
     return replace(spec, max_resources=maximum, guaranteed=guaranteed) if maximum or guaranteed else spec
 
 
@@ -208,7 +208,7 @@ class _WireResource(Struct):
     resources: Annotated[dict[str, _WireQuantity], Meta(max_length=MAX_RESOURCE_TYPES)] = {}
 
 
-def _tagged_resource(text: str) -> Quantities | None:
+def tagged_resource(text: str) -> Quantities | None:
     if not text:
         return None
     try:

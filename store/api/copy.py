@@ -37,7 +37,11 @@ def copy(
             if redact:
                 from hindcast.core.redaction import Redactor
 
-                redactor = Redactor()
+                redactor = Redactor(
+                    record
+                    for step in source.verified_steps("Finding names", progress)
+                    for record in step.records
+                )
                 for step in steps:
                     recorder.history.feed(map(redactor.record, step.records))
             else:
