@@ -11,6 +11,7 @@ MAX_RECORD_CHARS = 16 * MIB  # one line, or one element of a streamed JSON docum
 MAX_NESTING = 100
 MAX_EXPANSION = 500  # logs shrink about 20 times; gzip cannot pass 1,032
 FREE_EXPANSION_BYTES = 16 * MIB
+LINE_COST_BYTES = 100  # reading a line takes time however short it is, so each counts as this much more
 
 _BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 

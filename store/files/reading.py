@@ -18,6 +18,7 @@ from xopen import xopen
 from hindcast.core.errors import InputError
 from hindcast.core.text.input_limits import (
     FREE_EXPANSION_BYTES,
+    LINE_COST_BYTES,
     MAX_EXPANSION,
     MAX_RECORD_CHARS,
     MIB,
@@ -102,19 +103,22 @@ def _expand(
     path: FilePath, name: str, warn: Warn | None, advance: Callable[[int], None] | None
 ) -> Iterator[bytes]:
     with open_bytes(path) as file:
-        stored, expanded = _Metered(file, advance), 0
+        stored, expanded, lines = _Metered(file, advance), 0, 0
         pieces: list[bytes] = []
         try:
             with xopen(buffered := io.BufferedReader(stored), "rb", threads=0) as stream:
                 # A decompressor drops the read in which it meets a cut, so its reads are kept short.
                 size = CHUNK_BYTES if stream is buffered else SHORT_READ_BYTES
                 reads = iter(partial(cast(io.BufferedReader, stream).read1, size), b"")
-                while expanded <= FREE_EXPANSION_BYTES + MAX_EXPANSION * stored.count:
+                while (
+                    expanded + LINE_COST_BYTES * lines <= FREE_EXPANSION_BYTES + MAX_EXPANSION * stored.count
+                ):
                     pieces.extend(islice(reads, CHUNK_BYTES // size))
                     if not pieces:
                         return
                     chunk, pieces = b"".join(pieces), []
                     expanded += len(chunk)
+                    lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
                     yield chunk
         except EOFError as error:
             if warn is None:
@@ -125,6 +129,7 @@ def _expand(
         except Exception as error:  # each decompressor has an error class of its own
             raise InputError(f"{name}: is damaged after {expanded:,} bytes: {error}.") from error
     raise InputError(
-        f"{name}: expands to more than the limit of {MAX_EXPANSION} times its size; "
+        f"{name}: expands to more than the limit of {MAX_EXPANSION} times its size, "
+        f"counting {LINE_COST_BYTES} bytes more for each line; "
         "decompress it first if that is expected."
     )

@@ -63,6 +63,14 @@ def test_decompression_bomb_is_refused_before_its_end(tmp_path):
             assert count < 100
 
 
+@pytest.mark.parametrize("line", [b"\n", b"\r", b" \r\n", b"x\n"])
+def test_endless_short_lines_are_refused_early(tmp_path, line):
+    (path := tmp_path / "blank.gz").write_bytes(gzip.compress(line * 1_000_000) * 100)
+    with pytest.raises(InputError, match="blank.gz: expands to more than the limit"):
+        for count, _ in enumerate(read_lines(path)):
+            assert count < 2_000_000
+
+
 def test_long_line_is_refused_by_number():
     chunks = ["one\ntwo\n", *["x" * (MAX_RECORD_CHARS // 4)] * 5]
     with pytest.raises(InputError, match="log:3: the record is longer than the limit of 16 MiB"):
