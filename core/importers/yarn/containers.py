@@ -2,10 +2,11 @@
 
 A node prints under its own lock, so its totals are exact at that line and need no settling. Only one
 thing may overtake them: a container's end is logged first, and reaches the node a moment later. So a
-total must be the containers known to be on the node, plus some of those that have just ended.
+total must be the containers known to be on the node, plus some of those that have just ended. From
+Hadoop 2.8 on, a running container that is killed or released stays until its NodeManager reports it gone.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,25 +14,28 @@ from hindcast.core.importers.source_events import NODE_BOOK, STOPPED, SawAllocat
 from hindcast.core.importers.timeline.allocations import allocated
 from hindcast.core.importers.timeline.apps import asked
 from hindcast.core.importers.timeline.endings import release
+from hindcast.core.importers.timeline.memory import Latest
 from hindcast.core.importers.timeline.objects import ensure_node
-from hindcast.core.importers.timeline.state import SETTLE_NS, ImportState, handles
-from hindcast.core.importers.yarn.container_events import (
+from hindcast.core.importers.timeline.state import ImportState, handles
+from hindcast.core.importers.yarn import queue_totals
+from hindcast.core.importers.yarn.node_accounts import NOTHING, Ended, Load, NodeAccount
+from hindcast.core.importers.yarn.overdue import when_overdue
+from hindcast.core.importers.yarn.source_events import (
     NodeTotalsEvent,
     SawContainerEnded,
     SawContainerFreed,
+    SawContainerGone,
     SawContainerGranted,
+    SawContainerLocated,
     SawContainerPlaced,
     SawContainerResized,
 )
-from hindcast.core.importers.yarn.node_accounts import NOTHING, Ended, Load, NodeAccount
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.decisions import PodChanged
 from hindcast.core.model.events.observations import Observed, Reading
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import Pod
 
-_WAIT_NS = 3 * SETTLE_NS
-_RESUME_NS = SETTLE_NS // 4
 _SOURCE = "node totals"
 
 
@@ -39,20 +43,7 @@ _SOURCE = "node totals"
 class YarnMemory:
     accounts: dict[str, NodeAccount] = field(default_factory=dict)
     unplaced: dict[str, SawContainerGranted] = field(default_factory=dict)  # no node has taken them yet
-
-
-def _when_overdue(importer: ImportState, seen: SourceEvent, action: Callable[[bool], None]) -> None:
-    """Wait twice, since one silence of any length may be a garbage collection that stopped every thread.
-
-    The action learns whether the log went on through the second wait.
-    """
-
-    def wait_again() -> None:
-        if importer.heard_ns >= seen.at_ns + _WAIT_NS:
-            due_ns = importer.heard_ns + _RESUME_NS
-            importer.deadlines.add(due_ns, lambda: action(importer.heard_ns >= due_ns))
-
-    importer.deadlines.add(seen.at_ns + _WAIT_NS, wait_again)
+    awaited: Latest[NodeAccount] = field(default_factory=Latest)  # by the container that its node keeps
 
 
 def _account(importer: ImportState, seen: SourceEvent, name: str) -> NodeAccount | None:
@@ -98,9 +89,13 @@ def granted(importer: ImportState, seen: SawContainerGranted) -> None:
         return
     if seen.node_will_say:
         importer.part(YarnMemory).unplaced[seen.key] = seen
-        _when_overdue(importer, seen, partial(_suspect_unplaced, importer, seen))
+        when_overdue(importer, seen, partial(_suspect_unplaced, importer, seen))
     else:
         _place(importer, seen)
+        # Any node may have it, should nodes begin to print their totals.
+        importer.trust.whole_nodes.clear()
+        for account in importer.part(YarnMemory).accounts.values():
+            account.hidden = None
 
 
 def _suspect_unplaced(importer: ImportState, seen: SawContainerGranted, certain: bool) -> None:
@@ -114,6 +109,15 @@ def _place(importer: ImportState, seen: SawContainerGranted | SawContainerPlaced
     # Without an ask, it would pass for one that was placed before the log began.
     asked(importer, SawAsk(*seen.place, seen.key, seen.app, size=seen.size))
     allocated(importer, SawAllocated(*seen.place, seen.key, seen.app, seen.node, seen.size))
+    if pod := importer.partition.pods.get(seen.key):
+        queue_totals.note_placement(importer, pod)
+
+
+@handles(SawContainerLocated)
+def located(importer: ImportState, seen: SawContainerLocated) -> None:
+    pod = importer.partition.pods.get(seen.key)
+    if pod and pod.phase == "allocated" and pod.node is None and ensure_node(importer, seen, seen.node):
+        importer.write(seen, PodChanged(seen.key, pod.app.id, node=seen.node))
 
 
 @handles(SawContainerPlaced)
@@ -153,10 +157,21 @@ def ended(importer: ImportState, seen: SawContainerEnded) -> None:
     if pod is None or pod.phase != "allocated":
         return
     account = _account(importer, seen, pod.node or "") if _is_followed(importer, pod) else None
+    queue_totals.note_end(importer, seen, pod)
     release(importer, seen, pod, seen.termination)
-    if account:
-        account.ended[seen.key] = Ended(seen, Load(1, pod.size), importer.state.idx)
-        _when_overdue(importer, seen, partial(_give_up_on, importer, account, seen.key))
+    if account is None:
+        return
+    account.ended[seen.key] = Ended(seen, Load(1, pod.size), importer.state.idx)
+    if seen.awaits_node:
+        importer.part(YarnMemory).awaited.put(seen.key, account)
+    else:
+        when_overdue(importer, seen, partial(_give_up_on, importer, account, seen.key))
+
+
+@handles(SawContainerGone)
+def reported_gone(importer: ImportState, seen: SawContainerGone) -> None:
+    if account := importer.part(YarnMemory).awaited.pop(seen.key, None):
+        when_overdue(importer, seen, partial(_give_up_on, importer, account, seen.key))
 
 
 def _give_up_on(importer: ImportState, account: NodeAccount, key: str, certain: bool) -> None:

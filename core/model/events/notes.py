@@ -6,12 +6,18 @@ from enum import StrEnum
 class Topic(StrEnum):
     """What a note is about."""
 
+    ATTEMPT_FAILED = "attempt failed"
     BIND_FAILED = "bind failed"
     COMMIT_ABANDONED = "commit abandoned"  # with a node, that node was removed; else the application
+    CONTAINERS_UNLOGGED = "containers left out"
     EXCERPT = "excerpt"
     GANG = "gang"
     GANG_TIMEOUT = "gang timeout"
+    MASTER = "master"
     MEMBER_TOO_LARGE = "member too large"
+    MOVED = "moved"
+    NODE_LOST = "node lost"
+    NODE_REFUSED = "node refused"
     ORIGINATOR = "originator"
     PARTITIONS = "partitions"
     PASSED_OVER = "passed over"
@@ -30,3 +36,15 @@ class SlotNote(StrEnum):
     NO_USER_SLOT = "its user or group has reached maxapplications"
     QUEUE_SLOT_FREE = "its queue has a free slot again"
     USER_SLOT_FREE = "its user or group has a free slot again"
+
+
+class MasterNote(StrEnum):
+    """Texts of `Topic.MASTER`: whether YARN will schedule an application's master. The latest holds."""
+
+    ACTIVATED = "its queue activated it"
+    NOT_ACTIVATED = "its queue did not activate it"
+    QUEUE_LIMIT = "its queue did not activate it, because of the queue's limit on masters"
+    USER_LIMIT = "its queue did not activate it, because of the user's limit on masters"
+    PARALLEL_LIMIT = "its queue or user has reached max-parallel-apps"
+    EMPTY_CLUSTER = "its queue did not activate it, because the cluster had no nodes"
+    UNMANAGED = "its master is unmanaged, and runs outside the cluster"

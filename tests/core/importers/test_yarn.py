@@ -2,114 +2,30 @@
 
 import random
 import re
-from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from support.yarn_logs import (
+    APP,
+    BUSY,
+    GIB,
+    LAYOUTS,
+    NODE,
+    Imported,
+    assign,
+    audited,
+    container,
+    in_parent,
+    job,
+    moved,
+    on_node,
+    release,
+    size,
+    start,
+    written,
+)
 
-from hindcast.core.history import History
-from hindcast.core.importers.builder import Timeline
-from hindcast.core.importers.source_events import Tally
 from hindcast.core.importers.yarn.layouts import line_time
-from hindcast.core.importers.yarn.parser import YarnParser
-
-APP = "application_1700000000000_0001"
-NODE = "worker-1:8041"
-GIB = 1 << 30
-LAYOUTS = {
-    "default": "{at:%Y-%m-%d %H:%M:%S},000 INFO org.apache.hadoop.yarn.server.resourcemanager.{cls}: {text}",
-    "thread": "{at:%Y-%m-%d %H:%M:%S},000 INFO [Event Processor] resourcemanager.{cls}: {text}",
-    "console": "{at:%y/%m/%d %H:%M:%S} INFO capacity.{cls}: {text}",
-    "caller": "{at:%Y-%m-%d %H:%M:%S},000 INFO  capacity.{cls} ({cls}.java:handle(410)) - {text}",
-}
-
-
-def container(n):
-    return f"container_e08_1700000000000_0001_01_{n:06}"
-
-
-def size(gib):
-    return f"<memory:{gib * 1024}, vCores:{gib}>"
-
-
-def start(version):
-    banner = (
-        f"STARTUP_MSG: \n/*****\nSTARTUP_MSG: Starting ResourceManager\nSTARTUP_MSG:   version = {version}"
-    )
-    registered = (
-        f"(cmPort: 8041 httpPort: 8042) registered with capability: {size(8)}, assigned nodeId {NODE}"
-    )
-    return [
-        ("ResourceManager", banner),
-        ("ResourceManager", "Transitioning to active state"),
-        ("ResourceTrackerService", f"NodeManager from node worker-1{registered}"),
-        ("CapacityScheduler", f"Added node {NODE} clusterResource: {size(8)}"),
-        *(("ParentQueue", in_parent("added", parent)) for parent in ("teams", "root")),
-        ("CapacityScheduler", f"Accepted application {APP} from user: ada, in queue: etl"),
-        ("RMAppImpl", f"{APP} State change from SUBMITTED to ACCEPTED on event = APP_ACCEPTED"),
-    ]
-
-
-def in_parent(verb, parent):
-    return f"Application {verb} - appId: {APP} user: ada leaf-queue of parent: {parent} #applications: 1"
-
-
-def moved(n, old, new):
-    return "RMContainerImpl", f"{container(n)} Container Transitioned from {old} to {new}"
-
-
-def on_node(verb, n, has, held):
-    totals = f"which {has} {held} containers, {size(held)} used and {size(8 - held)} available"
-    return "SchedulerNode", f"{verb} container {container(n)} of capacity {size(1)} on host {NODE}, {totals}"
-
-
-def assign(n, held):
-    return [moved(n, "NEW", "ALLOCATED"), on_node("Assigned", n, "has", held)]
-
-
-def release(n, held, version):
-    return [
-        moved(n, "RUNNING", "COMPLETED"),
-        *[on_node("Released", n, "currently has", held)] * (version < "3"),
-    ]
-
-
-def job(version):
-    """Leaves containers 1 and 4 running."""
-    running = ("RMAppImpl", f"{APP} State change from ACCEPTED to RUNNING")
-    return [
-        *(*start(version), *assign(1, 1), running),
-        *(None, *assign(2, 2), *assign(3, 3)),
-        *(None, *release(2, 2, version)),
-        *(None, *release(3, 1, version)),
-        *(None, *assign(4, 2), None, ("Server", "idle")),
-    ]
-
-
-def written(entries, layout="default"):
-    """None is a pause."""
-    at, lines = datetime(2024, 3, 1, 12), []
-    for entry in entries:
-        if entry is None:
-            at += timedelta(seconds=5)
-        else:
-            lines += LAYOUTS[layout].format(at=at, cls=entry[0], text=entry[1]).split("\n")
-    return lines
-
-
-class Imported:
-    def __init__(self, lines):
-        history, self.tally, self.events = History(), Tally(), []
-        history.listeners.append(lambda records, _: self.events.extend(r.event for r in records))
-        timeline = Timeline(history)
-        timeline.merge([YarnParser().read("rm.log", enumerate(lines, 1), self.tally)])
-        self.gaps = timeline.finish().gaps
-        self.partition = history.state.partitions["default"]
-        self.violations = history.violations()
-        self.proven = [v for v in self.violations if v.certainty == "proven"]
-
-    def of(self, type_name):
-        return [event for event in self.events if type(event).__name__ == type_name]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -125,9 +41,6 @@ def test_healthy_job(version, layout):
     assert held == {container(n): (NODE, {"memory": GIB, "vcore": 1000}) for n in (1, 4)}
     assert [event.version for event in imported.of("Started")] == [f"Hadoop {version}"]
     assert (imported.tally.used + imported.tally.ignored, imported.tally.not_understood) == (len(lines), 0)
-
-
-BUSY = [None, ("RMAppImpl", f"{APP} State change from ACCEPTED to RUNNING")] * 2
 
 
 def altered(entries, entry, old, new):
@@ -161,11 +74,6 @@ def test_missing_placement_shows_in_the_next_totals(version):
 def test_missing_placement_shows_in_its_own_release():
     (violation,) = Imported(written([*start("2.7.3"), *assign(1, 1), *release(2, 1, "2")])).proven
     assert (violation.node_id, violation.excess) == (NODE, {"memory": GIB, "vcore": 1000})
-
-
-def audited(n):
-    fields = f"APPID={APP}\tCONTAINERID={container(n)}\tRESOURCE={size(1)}\tQUEUENAME=etl"
-    return "RMAuditLogger", f"USER=ada\tOPERATION=AM Allocated Container\tRESULT=SUCCESS\t{fields}"
 
 
 def test_container_that_no_node_took_is_blamed():
@@ -372,3 +280,77 @@ def test_times_are_in_the_given_zone():
     line = "2024-03-01 12:00:00,250 INFO a.B: c"
     assert line_time(line) == 1_709_294_400_250_000_000
     assert line_time(line) - line_time(line, ZoneInfo("Asia/Kolkata")) == 19_800 * 10**9
+
+
+@pytest.mark.parametrize("version", ["2.8.5", "3.3.6"])
+@pytest.mark.parametrize("ending", ["RELEASED", "KILLED"])
+def test_a_node_keeps_a_killed_container_until_its_node_manager_reports_it(version, ending):
+    killed = [*job(version), moved(4, "RUNNING", ending), *BUSY, *assign(5, 3), *BUSY]
+    text = f"Container {container(4)} completed with event FINISHED, but corresponding RMContainer doesn't exist."
+    reported = [*killed, ("AbstractYarnScheduler", text)]
+    freed = [on_node("Released", 4, "currently has", 2)] * (version < "3")
+
+    assert Imported(written([*reported, *freed, *BUSY, *assign(6, 3)])).violations == []
+    kept = Imported(written([*reported, *BUSY, *assign(6, 4)]))
+    assert {v.alloc_key for v in kept.proven} == {container(4)}
+    never = Imported(written([*killed, *[None] * 200, *BUSY, *assign(6, 4)]))
+    assert never.violations == []
+
+
+def test_hadoop_2_7_waits_for_no_node_manager():
+    entries = [*job("2.7.3"), moved(4, "RUNNING", "KILLED"), *BUSY]
+    assert {v.alloc_key for v in Imported(written(entries)).proven} == {container(4)}
+
+
+def test_only_a_container_that_was_killed_for_it_is_preempted():
+    warned = [
+        ("FSPreemptionThread", f"Preempting container {container(n)} from queue: root.etl") for n in (1, 4)
+    ]
+    counted = f"Non-AM container preempted, current appAttemptId=a, containerId={container(4)}, resource=r"
+    ends = [("RMAppAttemptMetrics", counted), moved(4, "RUNNING", "KILLED"), moved(1, "RUNNING", "COMPLETED")]
+
+    imported = Imported(written([*job("3.3.6"), *warned, None, *ends]))
+
+    assert [event.key for event in imported.of("Releasing")] == [container(1), container(4)]
+    assert [event.reason for event in imported.of("Released")[-2:]] == [
+        "PREEMPTED_BY_SCHEDULER",
+        "STOPPED_BY_RM",
+    ]
+
+
+def test_a_node_is_resized_and_decommissioned():
+    resized = f"Update resource on node: worker-1 from: {size(8)}, to: {size(4)} in 0 ms"
+    entries = [
+        *start("3.3.6"),
+        ("RMNodeImpl", f"Put Node {NODE} in DECOMMISSIONING."),
+        ("Scheduler", resized),
+    ]
+
+    node = Imported(written(entries)).partition.nodes[NODE]
+
+    assert (node.schedulable, node.capacity["memory"]) == (False, 4 * GIB)
+
+
+def test_the_fair_schedulers_containers_are_recovered_located_and_moved():
+    status = (
+        f"[{container(1)}, CreateTime: 1, Version: 0, State: RUNNING, Capability: {size(2)}, Diagnostics: ]"
+    )
+    token = f"Sending NMToken for nodeId : {NODE} for container : {container(2)}"
+    recovered = [("AbstractYarnScheduler", f"Recovering container {status}"), moved(1, "NEW", "RUNNING")]
+    elsewhere = "RMAuditLogger", audited(2)[1].replace("=etl", "=root.adhoc")
+
+    entries = [*start("3.3.6"), *recovered, moved(2, "NEW", "ALLOCATED"), elsewhere, ("NMTokens", token)]
+    partition = Imported(written(entries)).partition
+
+    held = {key: (pod.node, pod.spec.resources["memory"]) for key, pod in partition.pods.items()}
+    assert held == {container(1): (None, 2 * GIB), container(2): (NODE, GIB)}
+    assert partition.apps[APP].queue == "root.adhoc"
+
+
+def test_totals_that_are_switched_on_later_allow_for_containers_without_a_node():
+    assert Imported(written([*start("3.3.6"), audited(1), *assign(2, 2), *BUSY])).violations == []
+
+
+def test_the_audit_log_alone_ends_its_containers():
+    released = "RMAuditLogger", audited(1)[1].replace("AM Allocated", "AM Released")
+    assert list(Imported(written([audited(1), audited(2), released])).partition.pods) == [container(2)]

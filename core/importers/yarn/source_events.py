@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from hindcast.core.importers.source_events import PodEvent
+from hindcast.core.importers.source_events import AppEvent, PodEvent, QueueEvent
 from hindcast.core.model.resources import Quantities
 
 
@@ -35,7 +35,33 @@ class SawContainerResized(NodeTotalsEvent):
 
 class SawContainerEnded(PodEvent, kw_only=True):
     termination: str
+    awaits_node: bool  # its node keeps it until its NodeManager reports it gone
+
+
+class SawContainerGone(PodEvent):
+    """Its NodeManager has reported it gone, after the scheduler had ended it."""
+
+
+class SawContainerLocated(PodEvent):
+    """A line that happens to name its node."""
 
 
 class SawContainerFreed(NodeTotalsEvent):
     pass
+
+
+class SawAppMoved(AppEvent):
+    queue: str
+
+
+class SawReserving(AppEvent):
+    """Whether the application holds any reservation. Its queues count those, but their sizes may go unsaid."""
+
+    holds_some: bool
+
+
+class SawQueueTotal(QueueEvent):
+    """What a queue of the CapacityScheduler says that it uses. It may be named without its parents."""
+
+    used: Quantities
+    comparable: bool  # False if the log does not show all that the queue counts
