@@ -30,7 +30,7 @@ partitions:
   queues: [{name: root, submitacl: '*', queues: [{name: default}]}]
 """
 
-YARN_QUEUE_FILE = re.compile(r"(?s)\s*<(?=[?!ca]).*?(?:<allocations\b|<name>\s*yarn\.)")
+YARN_QUEUE_FILE = r"\s*(?=<)(?s:.*?)(?:<allocations\b|<name>\s*yarn\.)"
 _NOT_YARN = (
     "this is a YARN configuration, which Hindcast does not read; it takes only YuniKorn's queues.yaml. "
     "A ResourceManager's log can be imported without one"
@@ -95,7 +95,7 @@ def checksum(text: str) -> str:
 def _documents(text: str) -> list[YamlNode]:
     if len(text) > MAX_CONFIG_SIZE:
         raise YamlError(1, TOO_LARGE)
-    if YARN_QUEUE_FILE.match(text):
+    if re.match(YARN_QUEUE_FILE, text):
         raise YamlError(1, _NOT_YARN)
     return read_documents(text if text.strip() else BUILT_IN_CONFIG)
 

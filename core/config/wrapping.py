@@ -13,7 +13,7 @@ from hindcast.core.text.yaml_tree import YamlError, YamlNode, read_documents
 MAX_CONFIG_SIZE = 4 * 2**20  # a ConfigMap holds 1 MiB, perhaps compressed
 TOO_LARGE = f"the configuration is larger than {MAX_CONFIG_SIZE // 2**20} MiB"
 
-_OVERRIDE_ORDER = ("yunikorn-defaults", "yunikorn-configs")
+CONFIG_MAP_NAMES = ("yunikorn-defaults", "yunikorn-configs")  # the later overrides
 _WRAPPER_KEYS = frozenset({"kind", "data", "binaryData", "yunikornDefaults", "configuration", "queues.yaml"})
 
 
@@ -105,7 +105,7 @@ def _precedence(top: dict[str, YamlNode]) -> int:
     if "yunikornDefaults" in top:
         return 0
     name = _text(_entries(top.get("metadata")).get("name"))
-    return _OVERRIDE_ORDER.index(name) if name in _OVERRIDE_ORDER else -1
+    return CONFIG_MAP_NAMES.index(name) if name in CONFIG_MAP_NAMES else -1
 
 
 def _inflate(node: YamlNode) -> str:

@@ -16,6 +16,7 @@ from hindcast.core.importers.source_format import DocumentFormat, LogFormat, Sou
 from hindcast.core.importers.unread import UNREAD_FILES
 from hindcast.core.importers.wrappers.documents import BrokenDocument, Outline, scalars, walk
 from hindcast.core.importers.wrappers.layout import COLOUR, Layout, SavedAs
+from hindcast.core.importers.wrappers.unwrap import as_written
 from hindcast.core.text.csv_rows import CsvError, csv_reader
 from hindcast.core.text.input_limits import MIB, check_nesting
 
@@ -28,7 +29,7 @@ Detected = tuple[SourceFormat, Layout]
 _JSON_START = re.compile(r'^[ \t]*(?:\{\s*["}]|\[\s*[\[\]{"])', re.MULTILINE)
 # A first key, perhaps under a prompt and comments.
 _YAML_START = re.compile(r"(.*\n)??(?:(?:#.*|---)?\r?\n)*+(?:- )?[A-Za-z]\w*:\s")
-_USUAL_FIELDS = ("log", "line", "message", "@message")
+_USUAL_FIELDS = ("log", "line", "message", "@message", "textPayload")
 
 
 class Unrecognised(InputError):
@@ -55,8 +56,8 @@ def detect(chunks: Iterable[str], name: str, formats: Sequence[SourceFormat], fi
     if not head.strip():
         raise Unrecognised(name, "the file is empty", formats)
     for unread in UNREAD_FILES:
-        if unread.quotes_lines and unread.signature.search(head):
-            raise Unrecognised(name, f"this is {unread.what}", formats)
+        if unread.misleads and unread.matches(head):
+            raise Unrecognised(name, f"this is {unread.what}", () if ";" in unread.what else formats)
     detector = _Detector(name, formats, field)
     if (
         found := detector.as_yaml(head)
@@ -66,7 +67,7 @@ def detect(chunks: Iterable[str], name: str, formats: Sequence[SourceFormat], fi
     ):
         return found
     for unread in UNREAD_FILES:
-        if unread.signature.search(head):
+        if unread.matches(head):
             raise Unrecognised(name, f"this is {unread.what}")
     raise Unrecognised(name, "nothing usable from line 1 on", formats)
 
@@ -84,16 +85,24 @@ class _Detector:
         format_ = self._log_format(head)
         if format_ is None or format_.line_start is None:
             return None
-        starts = map(format_.line_start.search, head.split("\n"))
-        bare = "\x1b" not in head and not any(start.start() for start in starts if start)
+        starts = map(format_.line_start.search, _unescaped(head).split("\n"))
+        bare = (
+            "\x1b" not in head and "#011" not in head and not any(start.start() for start in starts if start)
+        )
         return format_, Layout(SavedAs.PLAIN if bare else SavedAs.PREFIXED)
 
     def as_yaml(self, head: str) -> Detected | None:
         if (start := _YAML_START.match(head)) is None:
             return None
         skip = len(start[1] or "")
-        found = self._document_scalars("\n" * bool(skip) + head[skip:], is_yaml=True)
-        return self._as_document(Outline(found, is_yaml=True), Layout(SavedAs.YAML, skip))
+        found = list(self._document_scalars("\n" * bool(skip) + head[skip:], is_yaml=True))
+        document = Layout(SavedAs.YAML, skip)
+        if detected := self._as_document(Outline(found, is_yaml=True), document):
+            return detected
+        if len({path for path, _ in found if path}) < 2:
+            return None  # log lines behind a prefix that looks like a key
+        chosen = self._choose_field([(path, value) for path, value in found if isinstance(value, str)])
+        return chosen and (chosen[0], replace(document, path=chosen[1]))
 
     def as_json(self, head: str) -> Detected | None:
         start = _JSON_START.search(head)
@@ -134,7 +143,7 @@ class _Detector:
 
     def _log_format(self, text: str) -> LogFormat | None:
         """Whose log lines the text holds, under any prefix or inside one more layer of JSON."""
-        bare = COLOUR.sub("", text.replace("\\t", "\t"))
+        bare = _unescaped(text)
         return next((format_ for format_, _, own in self._text_logs if own.search(bare)), None)
 
     def _choose_field(self, texts: list[tuple[str, str]]) -> tuple[LogFormat, str] | None:
@@ -178,6 +187,10 @@ class _Detector:
             if chosen := self._choose_field(cells):
                 return chosen[0], Layout(SavedAs.CSV, column=names.index(chosen[1]), delimiter=delimiter)
         return None
+
+
+def _unescaped(text: str) -> str:
+    return COLOUR.sub("", as_written(text).replace("\\\\t", "\t").replace("\\t", "\t"))
 
 
 def _object(line: str) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """Every format that can be imported. To add one, subclass a kind in `source_format.py` and list it here."""
 
+from hindcast.core.importers.kubernetes.config_maps import ConfigMapList, ConfigMaps
 from hindcast.core.importers.kubernetes.formats import (
     AuditLog,
     KubernetesEventList,
@@ -22,5 +23,7 @@ FORMATS: tuple[SourceFormat, ...] = (
     KubernetesEventList(),
     AuditLog(),
     WatchStream(),
+    ConfigMapList(),
+    ConfigMaps(),
     ResourceManagerLog(),
 )

@@ -43,6 +43,9 @@ class LogFormat(SourceFormat):
     # Whether an export of it may be in a query's order. If not, a time that steps back is a clock's.
     exportable = True
 
+    # Pairs of texts. Where two lines of one instant hold them, that with the first was written first.
+    written_in_order: tuple[tuple[str, str], ...] = ()
+
     def record_path(self, outline: Outline) -> str | None:
         """Where a JSON file keeps this format's records: "" if they are its top-level values."""
         return None
@@ -58,6 +61,10 @@ class LogFormat(SourceFormat):
     def clock(self, zone: tzinfo) -> Clock:
         """`zone` is that of times that name none."""
         raise NotImplementedError
+
+    def dated(self, read: Callable[[], Iterator[Lines]], zone: tzinfo) -> Iterator[Lines]:
+        """A file's lines, each with a time that the clock can read without the others."""
+        return read()
 
     def parser(self, zone: tzinfo) -> LineParser:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from hindcast.core.errors import InputError
+from hindcast.core.importers.kubernetes.config_maps import ConfigMaps
 from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.core.model.events import Event
 from hindcast.core.model.events.observations import Covered, Observed
@@ -58,6 +59,7 @@ def import_files(
     with Evidence(field, zone, warnings.setdefault, progress) as evidence:
         for path in paths:
             evidence.add(path)
+        config_text = evidence.config() if config is None else config_text
         with Recorder(log, append=append, job="import") as recorder:
             state = recorder.history.state
             before = state.idx
@@ -66,7 +68,7 @@ def import_files(
             timeline = open_timeline(recorder, config_text, earlier, cluster_only)
             timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
             summaries = evidence.summaries()
-            if not any(summary.used for summary in summaries):
+            if not any(summary.used for summary in summaries if summary.format != ConfigMaps.id):
                 raise _nothing_used(evidence, summaries, since_ns is not None or until_ns is not None)
             summary = timeline.finish()
     if len(summary.partitions) > 1:

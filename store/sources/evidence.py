@@ -14,10 +14,12 @@ from datetime import tzinfo
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.detect import Unrecognised, detect, expected
 from hindcast.core.importers.formats import FORMATS
+from hindcast.core.importers.kubernetes.config_maps import ConfigMaps, queues_of
 from hindcast.core.importers.log_reading import parsed, within
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat, SourceFormat
@@ -55,6 +57,7 @@ class Evidence(ExitStack):
         self._logs: list[SavedFile] = []
         self._pieces: dict[LogFormat, list[Piece]] = defaultdict(list)
         self._documents = self.enter_context(closing(DocumentEvents()))
+        self._config_maps: list[tuple[str, dict[str, Any]]] = []  # with the names of their files
         self._stage, self._read_bytes = "Reading", 0
         self._total_bytes: int | None = None
 
@@ -69,6 +72,17 @@ class Evidence(ExitStack):
                 self._warn(f"{display_name(inner)}: skipped; {error.cause}.")
         if len(self._summaries) == known:
             raise InputError(f"{display_name(path)}: nothing usable in this folder; {expected(self._known)}.")
+
+    def config(self) -> str | None:
+        """The queues.yaml in the ConfigMaps among the files. YuniKorn ignores a bad one, and so does this."""
+        if not self._config_maps:
+            return None
+        names = ", ".join(dict.fromkeys(name for name, _ in self._config_maps))
+        try:
+            return queues_of([found for _, found in self._config_maps])
+        except ValueError as problem:
+            self._warn(f"{names}: not used as the configuration: {problem}.")
+            return None
 
     def sources(
         self, since_ns: int | None, until_ns: int | None, held_until_ns: int = 0
@@ -116,6 +130,9 @@ class Evidence(ExitStack):
         elif isinstance(format_, DocumentFormat):
             document = Document(name, document_text(text(), layout), layout, summary, self._warn)
             self._documents.add(summary, format_, format_.read(document))
+            if isinstance(format_, ConfigMaps) and not document.config_maps:
+                raise Unrecognised(name, "none of its ConfigMaps is YuniKorn's")
+            self._config_maps += [(name, found) for found in document.config_maps]
         self._summaries.append(summary)
         self.formats.append(format_)
         if format_.platform != self.formats[0].platform:
@@ -130,11 +147,12 @@ class Evidence(ExitStack):
         file = SavedFile(
             summary,
             origin=f"{name}:record" if layout.container in (SavedAs.JSON, SavedAs.YAML) else name,
-            read=lambda: format_.lines(text(), layout, name, self._warn),
+            read=partial(format_.dated, lambda: format_.lines(text(), layout, name, self._warn), self._zone),
             clock=format_.clock(self._zone),
             exported=format_.exportable and layout.container is not SavedAs.PLAIN and not layout.terminated,
             holds_json=format_.holds_json,
             opens_piece=format_.is_header,
+            written_in_order=format_.written_in_order,
         )
         if not (pieces := order.cut(file, self._spool)):
             raise Unrecognised(name, f"it begins as a {format_.id}, but holds no whole record with a time")

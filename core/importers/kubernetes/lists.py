@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.kubernetes.cluster_events import SawBackdated, SawNode, SawPod, saw_node, saw_pod
+from hindcast.core.importers.kubernetes.config_maps import keep_config_map
 from hindcast.core.importers.kubernetes.dating import node_changed_ns, pod_bound_ns, pod_changed_ns
 from hindcast.core.importers.kubernetes.remarks import event_times_ns, saw_event
 from hindcast.core.importers.source_events import RealPod, SawPodList, SourceEvent
@@ -29,6 +30,8 @@ def read_list(document: Document, kind: str) -> Iterator[SourceEvent]:
             events = reader.read(item, item.get("kind", kind) if isinstance(item, dict) else kind, number)
         except ValueError as error:
             raise InputError(f"{document.name}: item {number} is malformed: {error}.") from error
+        if events is None and keep_config_map(document, item):
+            events = []
         document.tally.used += events is not None
         document.tally.ignored += events is None
         yield from events or ()

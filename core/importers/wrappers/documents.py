@@ -62,6 +62,7 @@ class Document(Struct):
     layout: Layout
     tally: Tally
     warn: Warn
+    config_maps: list[dict[str, Any]] = []  # YuniKorn's, once it has been read
 
     def parts(self, whole: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
         """As `walk`. A document that is cut short is an error."""

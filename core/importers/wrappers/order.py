@@ -6,6 +6,8 @@ several logs pasted together, an export with several streams) are copied to a sp
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Protocol
 
 from msgspec import Struct
@@ -19,6 +21,8 @@ JITTER_NS = SECOND_NS // 5  # threads stamp a line before they write it, so time
 CLOCK_CHANGE_NS = 3660 * SECOND_NS  # the end of summer time
 SAMPLE_STRIDE = 16
 MAX_EXPORT_PIECES = 200
+MAX_INSTANT_LINES = 100_000
+DECISIVE_VOTES = 20
 
 Clock = Callable[[str], int | None]  # when a line was written, if it says
 Row = tuple[int, int, str]  # time, number, line
@@ -41,6 +45,7 @@ class SavedFile(Struct):
     exported: bool  # its order is a query's, not the writer's
     holds_json: bool = False
     opens_piece: Callable[[str], bool] | None = None
+    written_in_order: tuple[tuple[str, str], ...] = ()  # as in `LogFormat`
     lines: int = 0
 
 
@@ -89,8 +94,39 @@ def cut(file: SavedFile, spool: Spool) -> list[Piece]:
     positions = spool.add(timed(file.read(), file.clock, first_ns))
     if falls > rises:
         file.summary.saved_as += ", newest first"
-        positions = positions[::-1]
+        if _instants_run_forward(spool.rows(positions), file.written_in_order):
+            positions = spool.add(_runs_reversed(spool.rows(positions[::-1])))
+        else:
+            positions = positions[::-1]
     return _cut_spooled(file, spool, positions)
+
+
+def _instants_run_forward(rows: Iterable[Row], written_in_order: Iterable[tuple[str, str]]) -> bool:
+    """In a file that is newest first, whether lines with the same time are still in their written order.
+
+    A query that sorts by time alone leaves them so. Only the lines themselves can tell.
+    """
+    votes = 0
+    for _, instant in groupby(rows, key=itemgetter(0)):
+        if len(lines := [line for _, _, line in islice(instant, MAX_INSTANT_LINES)]) > 1:
+            for pair in written_in_order:
+                earlier, later = ([n for n, line in enumerate(lines) if text in line] for text in pair)
+                if len(earlier) == len(later) > 0:
+                    votes += (earlier[0] < later[0]) - (earlier[0] > later[0])
+        if abs(votes) >= DECISIVE_VOTES:
+            break
+    return votes > 0
+
+
+def _runs_reversed(rows_from_the_end: Iterable[Row]) -> Iterator[Row]:
+    """Each stretch in which the file ran forward is put back in the file's order."""
+    run: list[Row] = []
+    for row in rows_from_the_end:
+        if run and (row[0] > run[-1][0] or len(run) >= MAX_INSTANT_LINES):
+            yield from reversed(run)
+            run.clear()
+        run.append(row)
+    yield from reversed(run)
 
 
 def timed(blocks: Iterable[Lines], clock: Clock, at_ns: int) -> Iterator[Row]:

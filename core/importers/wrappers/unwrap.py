@@ -23,6 +23,10 @@ Numbered = tuple[int, str]  # a line, or a record of a document, counted from 1
 Lines = tuple[Sequence[int], list[str]]
 
 _CRI = re.compile(r"\S+ (stdout|stderr) ([PF])(?: |$)")
+_OPENING = re.compile(r'\{\s*"')
+_MOST_OPENINGS = 3  # a prefix may have labels in braces
+_IN_STRING = re.compile(r'": ?"$')
+_LAST_COLUMN = re.compile(r"\t\d{13}\s*$")
 _KUBECTL_PREFIX = re.compile(r"(?:\[pod/\S+\] )?(?:\d{4}-\d\d-\d\dT\S+ )?")
 
 
@@ -151,13 +155,45 @@ def _column(lines: Iterable[Numbered], layout: Layout, name: str) -> Iterator[Nu
         raise InputError(f"{name}:{number}: the CSV is broken: {error}.") from error
 
 
+def as_written(text: str) -> str:
+    """With the control characters that rsyslog escapes."""
+    return text.replace("#011", "\t").replace("#012", "\n").replace("#015", "").replace("#033", "\x1b")
+
+
+class _ShippersRecords:
+    """A log shipper's JSON records, each behind any prefix or kept whole in an export's field."""
+
+    def __init__(self, start: re.Pattern[str]) -> None:
+        self._start = start
+        self._path: str | None = None  # of the line, which is how one without a time is found
+
+    def line_in(self, text: str, where: str) -> str:
+        """The text itself, if it is no such record."""
+        found = self._start.search(text)
+        openings = _OPENING.finditer(text, 0, found.start() if found else len(text))
+        for opening in islice(openings, _MOST_OPENINGS):
+            record = _decode(text[opening.start() : text.rfind("}") + 1], where)
+            texts = {path: value for path, value in scalars(record) if isinstance(value, str)}
+            if self._path not in texts or not self._holds_line(texts[self._path]):
+                self._path = next((path for path in texts if self._holds_line(texts[path])), self._path)
+            if self._path in texts:
+                inner = texts[self._path]
+                return _ShippersRecords(self._start).line_in(inner, where) if inner[:1] == "{" else inner
+        return FRAGMENT if found and _IN_STRING.search(text, 0, found.start()) else text
+
+    def _holds_line(self, value: str) -> bool:
+        return self._start.search(value.replace("\\t", "\t")) is not None
+
+
 def _bare(texts: Iterable[Numbered], start: re.Pattern[str], name: str) -> Iterator[Numbered]:
     """Each text's lines from the scheduler's own timestamp on, with CRI's pieces joined."""
     begun: dict[str, Numbered] = {}  # by output stream
+    records = _ShippersRecords(start)
     for number, text in texts:
-        if text.startswith("{"):  # a log shipper's record, kept whole in the export's field
-            inner = (value for _, value in scalars(_decode(text, f"{name}:{number}")))
-            text = next((value for value in inner if isinstance(value, str) and start.search(value)), text)
+        if '{"' in text or text.startswith("{"):
+            text = records.line_in(text, f"{name}:{number}")
+        if "#011" in text:
+            text = as_written(text)
         for line in text.rstrip("\r\n").split("\n"):
             first = number
             if cri := _CRI.match(line):
@@ -168,6 +204,8 @@ def _bare(texts: Iterable[Numbered], start: re.Pattern[str], name: str) -> Itera
                     continue
             if "\x1b" in line:
                 line = COLOUR.sub("", line)
+            if line.startswith("EVENTS\t"):  # `aws logs --output text` puts columns on both sides
+                line = _LAST_COLUMN.sub("", line)
             found = start.search(line := _tidy(line))
             yield (
                 first,

@@ -25,6 +25,13 @@ class ConsoleLog(LogFormat):
     rank = 30
     line_start = re.compile(CONSOLE_START)
     own_line = re.compile(CONSOLE_START + r"\s*(?:core|shim)\b")
+    written_in_order = (
+        ("node allocation processed", "scheduler allocation processed"),
+        ("node allocation processed", "was removed while allocating"),
+        ("removing allocation from application", "removing allocation from node"),
+        ("node allocation removed", "removing allocation from node"),
+        ("not found in active node list", "Application removed from partition"),
+    )
 
     def clock(self, zone: tzinfo) -> Clock:
         return line_time

@@ -1,11 +1,13 @@
 import gzip
 import json
+import re
 import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
+import yaml
 from support.paths import RECORDINGS
 from support.waiting import eventually
 
@@ -143,6 +145,42 @@ def test_truncated_gzip_gives_what_it_holds(log, save):
     assert len(result.warnings) == 1 and "cut short" in result.warnings[0]
 
 
+def config_map(name, most_apps):
+    queues = (
+        f"partitions: [{{queues: [{{name: root, queues: [{{name: a, maxapplications: {most_apps}}}]}}]}}]"
+    )
+    return {"kind": "ConfigMap", "metadata": {"name": name}, "data": {"queues.yaml": queues}}
+
+
+OPERATORS, HELMS = config_map("yunikorn-configs", 7), config_map("yunikorn-defaults", 3)
+FOREIGN = {"kind": "ConfigMap", "metadata": {"name": "other"}, "data": {"password": "hunter2"}}
+A_NODE = {"kind": "Node", "metadata": {"name": "n"}}
+
+
+@pytest.mark.parametrize(
+    ("files", "most_apps", "warning"),
+    [
+        ([json.dumps(OPERATORS)], 7, None),
+        ([yaml.safe_dump_all([{"kind": "Service"}, OPERATORS, HELMS])], 7, None),
+        ([yaml.safe_dump({"kind": "List", "items": [FOREIGN, OPERATORS]})], 7, None),
+        ([json.dumps({"kind": "List", "items": [A_NODE, OPERATORS]})], 7, None),
+        ([json.dumps(OPERATORS), json.dumps(HELMS), json.dumps(OPERATORS)], 7, None),
+        ([json.dumps(config_map("yunikorn-configs", "many"))], None, "not used .* must be a whole number"),
+        ([json.dumps(OPERATORS), json.dumps(config_map("yunikorn-configs", 3))], None, "different versions"),
+    ],
+    ids=range(7),
+)
+def test_a_config_map_among_the_files_gives_limits(log, save, files, most_apps, warning):
+    saved = [save(content.encode(), f"map{n}") for n, content in enumerate(files)]
+
+    imported = import_files([save(LINES[:40]), *saved], log)
+
+    limit = sql(log, "select max(max_applications) from queues where queue = 'root.a'").rows[0][0]
+    assert limit == most_apps
+    assert [bool(re.search(warning, said)) for said in imported.warnings] == [True] * bool(warning)
+    assert b"hunter2" not in log.read_bytes()
+
+
 def test_pod_list_is_read(log, save):
     metadata = {"uid": "u", "name": "p", "namespace": "n", "creationTimestamp": "2026-12-25T10:42:00Z"}
     pods = {"apiVersion": "v1", "items": [{"kind": "Pod", "metadata": metadata, "spec": {"nodeName": "n"}}]}
@@ -155,6 +193,20 @@ BAD_FILES = {
     "empty": (b"", "the file is empty; expected a YuniKorn console log"),
     "blank": (b"\n \n", "the file is empty"),
     "binary": (bytes(range(256)) * 99, "nothing usable from line 1 on; expected"),
+    "YuniKorn's queues": (
+        b'{"queuename": "root", "children": []}',
+        "about queues; save /ws/v1/fullstatedump",
+    ),
+    "kubectl's table": (b"NAME   READY   STATUS\na   1/1   Running", "-o json"),
+    "YARN's applications": (
+        b'{"apps": {"app": [{"id": "a"}]}}',
+        "YARN's REST API.*ResourceManager's own log",
+    ),
+    "YARN's version": (b'{"clusterInfo": {"id": 1, "resourceManagerVersion": "3"}}', "YARN's REST API"),
+    "YARN's queues": (b"<allocations><queue name='a'/></allocations>", "a YARN configuration"),
+    "NodeManager": (b"2024-03-01 12:00:00,000 INFO NodeStatusUpdaterImpl: Registered", "a NodeManager's log"),
+    "yarn logs": (b"Container: container_1_1_01_1 on h\nLogType:stdout", "an application's own log"),
+    "another's ConfigMap": (b"kind: ConfigMap\ndata: {a: b}", "none of its ConfigMaps is YuniKorn's"),
     "web page": (b"<!DOCTYPE html><pre>\n" + LOG, "this is a web page"),
     "prose": (b"Dear colleague,\nthe cluster is full.\n", "nothing usable"),
     "foreign JSON": (b'{"Healthy": true}', "nothing usable"),

@@ -7,11 +7,13 @@ import json
 import random
 import tracemalloc
 from datetime import UTC
+from itertools import groupby
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 from support.paths import RECORDINGS
+from support.yarn_logs import job, written
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import SawAlive, SawAllocated, SawAsk, SawLost
@@ -90,6 +92,11 @@ def hit(line):
     return {"_id": "1", "_source": {"event": {"original": line}, "message": line}}
 
 
+def instants_reversed(lines):
+    instants = [list(alike) for _, alike in groupby(lines, key=line_time)]
+    return [line for instant in reversed(instants) for line in instant]
+
+
 LOG_SAVED_AS = {
     "timestamps and prefix": lambda: text(f"[pod/yunikorn-0/scheduler] {STAMP} {line}" for line in LOG),
     "journal": lambda: text(f"Dec 25 10:41:00 host yunikorn[1]: {line}" for line in LOG),
@@ -117,6 +124,15 @@ LOG_SAVED_AS = {
         [["Export"], [], ("Line", "Time"), *((x, STAMP) for x in LOG)], delimiter=";"
     ),
     "csv, one column": lambda: table([line] for line in LOG),
+    "records behind a prefix": lambda: text(f'{STAMP} {{app="yk"}} {shipped(line)}' for line in LOG),
+    "fluentd": lambda: text(f"{STAMP}\tkubernetes.var.log\t{shipped(line)}" for line in LOG),
+    "records in CRI's": lambda: text(f"{STAMP} stdout F {shipped(line)}" for line in LOG),
+    "labels as a prefix": lambda: text(f'{STAMP} {{"app":"yk"}} {line}' for line in LOG),
+    "aws text": lambda: text(f"EVENTS\t1789984800900\t{line}\t1789984800000" for line in LOG),
+    "aws text of records": lambda: text(f"EVENTS\t1789984800900\t{shipped(x)}\t1789984800000" for x in LOG),
+    "rsyslog": lambda: text("Dec 25 10:41:00 host yk[1]: " + line.replace("\t", "#011") for line in LOG),
+    "gcloud": lambda: text(f"---\ninsertId: a\ntextPayload: {json.dumps(line)}" for line in reversed(LOG)),
+    "newest first, each millisecond in order": lambda: jsonl(map(hit, instants_reversed(LOG))),
     "rotated": lambda: [text(LOG[900:]), text(LOG[:300]), text(LOG[300:900])],
     "overlapping": lambda: [text(LOG[700:]), text(LOG[:1100]), text(LOG[200:400])],
     "barely overlapping": lambda: [text(LOG[:700]), text(LOG[697:])],
@@ -152,6 +168,15 @@ def test_events_saved_as(read, form):
     clean = read(text(STREAM)).said
     assert len(clean) > 500
     assert read(EVENTS_SAVED_AS[form]()).said == clean
+
+
+def test_a_shippers_record_that_is_cut_short_is_no_line(read):
+    lines = [f"{STAMP} {shipped(line)}" for line in written(job("3.3.6"))]
+
+    reading = read(text([*lines, lines[-3][:-60]]))
+
+    assert reading.said == read(text(written(job("3.3.6")))).said
+    assert reading.files[0].not_understood == 1
 
 
 def test_bare_list_of_events(read):

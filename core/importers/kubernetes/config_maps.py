@@ -1,0 +1,66 @@
+"""YuniKorn's ConfigMaps among the files of an import, which give its queue configuration."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from hindcast.core.config import check_config
+from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
+from hindcast.core.importers.source_events import SourceEvent
+from hindcast.core.importers.source_format import DocumentFormat
+from hindcast.core.importers.wrappers.documents import Document, Outline
+
+
+def keep_config_map(document: Document, item: Any) -> bool:
+    """Set it aside if it is one of YuniKorn's. A list may hold any number of other programs'."""
+    if not isinstance(item, dict) or item.get("kind", "ConfigMap") != "ConfigMap":
+        return False
+    parts = {key: item[key] for key in ("metadata", "data", "binaryData") if isinstance(item.get(key), dict)}
+    has_queues = "queues.yaml" in parts.get("data", ()) or "queues.yaml.gz" in parts.get("binaryData", ())
+    if not has_queues and parts.get("metadata", {}).get("name") not in CONFIG_MAP_NAMES:
+        return False
+    document.config_maps.append(parts)
+    return True
+
+
+def queues_of(config_maps: list[dict[str, Any]]) -> str:
+    """The queues.yaml that they give together. Raises ValueError with the cause."""
+    named: dict[str, dict[str, Any]] = {}
+    for found in config_maps:
+        name = str(found.get("metadata", {}).get("name"))
+        settings: dict[str, Any] = {key: found[key] for key in ("data", "binaryData") if key in found}
+        if named.setdefault(name, settings) != settings:
+            raise ValueError(f"there are different versions of {name}; choose one with --config")
+    manifests = [{"kind": "ConfigMap", "metadata": {"name": name}, **named[name]} for name in named]
+    checked = check_config(msgspec.json.encode({"kind": "List", "items": manifests}).decode())
+    if checked.errors:
+        raise ValueError(checked.errors[0].message)
+    return checked.text
+
+
+class ConfigMaps(DocumentFormat):
+    """One, or several manifests in one file."""
+
+    id = "configmap"
+    title = "YuniKorn's ConfigMap"
+    from_scheduler = False
+    rank = 0
+    path = ""
+
+    def recognises(self, outline: Outline) -> bool:
+        return "ConfigMap" in outline.values("kind") or outline.has("data.queues.yaml")
+
+    def read(self, document: Document) -> Iterator[SourceEvent]:
+        for item in document.values(self.path):
+            is_kept = keep_config_map(document, item)
+            document.tally.used += is_kept
+            document.tally.ignored += not is_kept
+        yield from ()
+
+
+class ConfigMapList(ConfigMaps):
+    path = "items.item"
+
+    def recognises(self, outline: Outline) -> bool:
+        return "ConfigMap" in outline.values("items.item.kind") or "ConfigMapList" in outline.values("kind")
