@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from hindcast.core.importers.yarn.container_events import SawContainerEnded
+from hindcast.core.importers.yarn.source_events import SawContainerEnded
 from hindcast.core.model.resources import Amount, Units
 from hindcast.core.model.state import Node
 
