@@ -49,3 +49,7 @@ WorkersOption = Annotated[
 DaskOption = Annotated[
     str | None, typer.Option("--dask", metavar="ADDRESS", help="Run on this Dask cluster instead.")
 ]
+KeepOption = Annotated[
+    str | None,
+    typer.Option("--keep", metavar="PERIOD", help="Prune events older than this, such as 12h or 30d."),
+]

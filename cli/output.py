@@ -10,6 +10,7 @@ from itertools import chain, islice
 import msgspec
 import typer
 
+from hindcast.core.errors import LogError
 from hindcast.core.text.wording import printable
 
 _JSON_LEAVES_RAW = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -35,6 +36,11 @@ def heading(text: str) -> None:
 
 def warn(message: str, *, label: str = "warning") -> None:
     print(f"{label}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def verdict_exit(found: bool, unfinished: str | None) -> typer.Exit:
+    """A finding stands however the log ends, but only a whole log can be called clean."""
+    return typer.Exit(1 if found else LogError.exit_status if unfinished else 0)
 
 
 def print_json(result: object) -> None:

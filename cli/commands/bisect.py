@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import AppOption, InvariantOption, JsonOption, LogArgument, NodeOption
-from hindcast.cli.output import print_json
+from hindcast.cli.output import print_json, verdict_exit
 from hindcast.cli.progress import progress_bar
 
 
@@ -33,7 +33,7 @@ def command(
     """Name the first bad event.
 
     For the built-in invariants the answer is exact, even if the violation healed. With --sql or --run
-    it is a binary search. Exits 1 if there is a bad event.
+    it is a binary search. Exits 1 if there is a bad event, and otherwise 3 if the log is unfinished.
 
     \b
     Examples:
@@ -65,4 +65,4 @@ def command(
         show_blame(result, display(log))
     else:
         show_search(result, display(log))
-    raise typer.Exit(0 if result.idx is None else 1)
+    raise verdict_exit(result.idx is not None, result.unfinished)

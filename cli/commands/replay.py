@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import ConfigOption, FaultOption, JsonOption, LogArgument, ToOption
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, verdict_exit
 from hindcast.cli.progress import progress_bar
 from hindcast.core.errors import InputError
 
@@ -26,8 +26,9 @@ def command(
 ) -> None:
     """Fold the events from the first, and check every invariant.
 
-    It trusts no SQL view or snapshot. Exits 1 if a violation is proven, even one that healed, or if
-    a re-run diverges. --fault, --no-faults, --config and --out go with --rerun.
+    It checks the hash chain, and trusts no SQL view or snapshot. Exits 1 if a violation is proven, even
+    one that healed, or if a re-run diverges; otherwise 3 if the log is unfinished.
+    --fault, --no-faults, --config and --out go with --rerun.
 
     \b
     Examples:
@@ -47,7 +48,7 @@ def command(
         with progress_bar() as progress:
             folded = replay(log, to=to, progress=progress)
         print_json(folded) if as_json else show_replay(folded, display(log))
-        raise typer.Exit(1 if any(v.certainty == "proven" for v in folded.violations) else 0)
+        raise verdict_exit(any(v.certainty == "proven" for v in folded.violations), folded.unfinished)
 
     from hindcast.cli.display.divergence import (
         show_agreement,
@@ -70,4 +71,5 @@ def command(
         say(
             f"The re-run is Hindcast's model with {', '.join(result.faults) or 'no fault'}, not YuniKorn's code."
         )
-    raise typer.Exit(1 if result.divergence or any(v.certainty == "proven" for v in result.violations) else 0)
+    proven = any(v.certainty == "proven" for v in result.violations)
+    raise verdict_exit(proven or result.divergence is not None, result.unfinished)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hindcast.cli.options import LogArgument
+from hindcast.cli.options import KeepOption, LogArgument
 from hindcast.cli.output import say, warn
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def command(
             metavar="FILE", help="The bearer token that clients must send. Default: $HINDCAST_TOKEN."
         ),
     ] = None,
+    keep: KeepOption = None,
 ) -> None:
     """Schedule live, or serve any log through YuniKorn's REST API.
 
@@ -47,6 +48,7 @@ def command(
 
     from hindcast.cli.server.app import Server, choose_address
     from hindcast.store.files.tokens import read_token
+    from hindcast.store.log.retention import Retention
     from hindcast.store.service.service import open_service
 
     def announce() -> None:
@@ -55,7 +57,7 @@ def command(
 
     token = read_token(os.environ.get("HINDCAST_TOKEN"), token_file)
     address = choose_address(host, port, token)
-    with open_service(log, at, _warn, _tell) as service:
+    with open_service(log, at, _warn, _tell, None if keep is None else Retention(keep)) as service:
         server = Server(service, address, token)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)

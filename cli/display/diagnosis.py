@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from hindcast.cli.display.findings import show_unfinished
 from hindcast.cli.display.reproduction import mention_rest, show_events
 from hindcast.cli.output import heading, print_columns, print_facts, say
 from hindcast.core.diagnosis.candidates import Candidate, RuledOut
@@ -23,7 +24,8 @@ def show_diagnosis(result: Diagnosed, log: str, options: Sequence[str] = ()) -> 
     """`options` are to be repeated in the commands that it suggests."""
     matches, candidates = _by_fault(result.matches), _by_fault(result.candidates)
     troubled = bool(matches or candidates or result.unexplained)
-    say(_verdict(result), bold=True, color="red" if troubled else "green")
+    say(_verdict(result), bold=True, color="red" if troubled or result.unfinished else "green")
+    show_unfinished(result.unfinished)
     if troubled:
         say(describe_version(result.version))
     for fault, its_matches in matches.items():

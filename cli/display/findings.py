@@ -52,11 +52,23 @@ def show_coverage(coverage: Coverage | None) -> None:
     print_columns((), coverage.lines() + gaps, indent=2)
 
 
+def show_unfinished(unfinished: str | None) -> None:
+    if unfinished:
+        say(f"This is not the whole answer, because {unfinished}", bold=True, color="red")
+
+
+def _show_extent(result: Replayed | Bisected) -> None:
+    show_unfinished(result.unfinished)
+    if result.first_idx > 1:
+        say(f"The log was pruned before event {result.first_idx}. Findings that had healed by then are gone.")
+
+
 def show_replay(result: Replayed, log: str) -> None:
     found = findings(result.violations)
     proven = any(finding.proven for finding in found)
     text = verdict(found, result.events, imported=result.coverage is not None)
-    say(text, bold=True, color="red" if proven else "green")
+    say(text, bold=True, color="red" if proven or result.unfinished else "green")
+    _show_extent(result)
     if leak := describe_leak(result.violations):
         say(f"Leaked: {leak}.")
     if found:
@@ -75,8 +87,11 @@ def show_blame(result: Bisected, log: str) -> None:
     elif any(finding.proven for finding in others):
         say("No proven violation matches the filters, but the log has others.", bold=True)
     else:
-        text = verdict(others, result.bad_idx - result.good_idx, imported=result.coverage is not None)
-        say(text, bold=True, color="green")
+        events = result.bad_idx - max(result.good_idx, result.first_idx - 1)
+        text = verdict(others, events, imported=result.coverage is not None)
+        say(text, bold=True, color="red" if result.unfinished else "green")
+    if not result.details:
+        _show_extent(result)
     if others:
         heading(plural(len(others), "other finding" if result.details else "finding"))
         show_findings(others)
@@ -85,6 +100,7 @@ def show_blame(result: Bisected, log: str) -> None:
             say(f"  Leaked in the whole log: {leak}.")
     show_coverage(result.coverage)
     if result.details:
+        _show_extent(result)
         _suggest(*next_steps(log, result.details), command_line("report", log, "--out", "report.html"))
 
 
@@ -93,7 +109,7 @@ def show_search(result: Bisected, log: str) -> None:
     if result.event is None:
         say(f"The state after event {result.bad_idx} is good, so there is nothing to search.", bold=True)
         say("An earlier state may have been bad and healed. If you know of one, give it as --bad.")
-        return
+        return show_unfinished(result.unfinished)
     say(f"First bad event: {result.idx}", bold=True, color="red")
     _show_event(result.event)
     if len(result.step) > 1:
@@ -122,6 +138,10 @@ def _show_details(details: FindingDetails, violation: Violation) -> None:
     say(f"First bad event: {violation.idx}", bold=True, color="red")
     say(f"{violation.invariant}: {violation.message}", bold=True)
     say()
+    if details.event.idx != violation.idx:
+        say(
+            f"That event was pruned before anything cast doubt on it. Event {details.event.idx} showed the damage:"
+        )
     _show_event(details.event, *_consequences(details))
     if len(details.nearby) > 1:
         heading("Events around it, on the same objects")

@@ -29,7 +29,7 @@ def event_batch(request: Request) -> Response:
     return json_reply(
         {
             "InstanceUUID": batch.instance,
-            "LowestID": 0,
+            "LowestID": batch.lowest,
             "HighestID": max(batch.total - 1, 0),
             "EventRecords": list(map(msgspec.Raw, batch.records)) or None,
         }
@@ -42,7 +42,7 @@ def event_stream(request: Request) -> Response:
     batch = service.yunikorn_events.batch(0, 0, at)
     lines = followers.lines(
         partial(service.yunikorn_events.lines, at=at),
-        max(batch.total - recent, 0),
+        max(batch.total - recent, batch.lowest),
         wait=at is None and service.end_idx is None,
         opening=msgspec.json.encode({"InstanceUUID": batch.instance}),
     )

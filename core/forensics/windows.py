@@ -52,6 +52,10 @@ class _Watcher:
                 self._see(record)
             yield record.idx, record.step, record.at_ns, record.event
 
+    def cover(self, event: Covered) -> None:
+        self._reporting = {*event.books, *event.sources}
+        self.sources.update(event.sources)
+
     def _see(self, record: Record) -> None:
         event, state = record.event, self._state
         partition = state.partitions.get(event.partition)
@@ -61,8 +65,7 @@ class _Watcher:
                 if not entries[-1].checked:
                     self._unread.append((window, entries[-1]))
         if isinstance(event, Covered):
-            self._reporting = {*event.books, *event.sources}
-            self.sources.update(event.sources)
+            self.cover(event)
         elif isinstance(event, Started):
             self._unread.clear()
         elif isinstance(event, Observed) and event.certain and event.taken_ns is not None:
@@ -73,11 +76,19 @@ class _Watcher:
 
 
 def exposures(
-    records: Iterable[Record], found: Sequence[Finding], diagnosed: Mapping[str, Sequence[Finding]]
+    history: History,
+    records: Iterable[Record],
+    found: Sequence[Finding],
+    diagnosed: Mapping[str, Sequence[Finding]],
+    covered: Covered | None = None,
 ) -> list[Exposure]:
-    """A finding that a fault reproduces counts as a harmful entry, even if no source shows it begin."""
-    history = History()
+    """A finding that a fault reproduces counts as a harmful entry, even if no source shows it begin.
+
+    The records follow `history`. If that is not empty, `covered` is the last such event in it.
+    """
     watcher = _Watcher(history.state)
+    if covered:
+        watcher.cover(covered)
     history.skim(watcher.follow(records))
     return [
         _exposure(fault, window, watcher.entries[window], found, diagnosed.get(fault, ()))

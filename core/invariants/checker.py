@@ -90,7 +90,7 @@ class Checker:
     def provisional(self) -> list[Violation]:
         """Differences that are still settling, as they would be reported if the log ended here."""
         drafts = sorted(self.tracker.provisional() + self.totals.provisional(), key=lambda draft: draft.idx)
-        for number, draft in enumerate(drafts, len(self.violations) + 1):
+        for number, draft in enumerate(drafts, self.tracker.last_id + 1):
             draft.id, draft.certainty, draft.detected_idx = number, "suspected", self._state.idx
         return drafts
 

@@ -35,13 +35,18 @@ def rerun(
     faults: Iterable[str] | None = None,
     config: str | None = None,
 ) -> Iterator[Record]:
-    """Feed the outside requests to a scheduler on an empty history, and yield all that it records.
+    """Feed the outside requests to a scheduler, and yield all that it records.
 
-    `faults` and `config` replace the recorded ones.
+    `history` is empty, or at rest just before the first record. `faults` and `config` replace the recorded ones.
     """
     made: list[Record] = []
     history.listeners.append(lambda step, touched: made.extend(step))
-    scheduler, chosen = Scheduler(history), None if faults is None else tuple(faults)
+    state, chosen = history.state, None if faults is None else tuple(faults)
+    scheduler = Scheduler(
+        history, state.faults if chosen is None else chosen, builtin_manager=state.builtin_manager
+    )
+    if state.idx and (config is not None or chosen not in (None, state.faults)):
+        scheduler.submit(state.now_ns, [] if config is None else [Configure(config)])
     batch: list[Request] | None = None  # None: only deadlines have fired since the last rest
     at_ns, resumed = 0, False
     for record in records:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -41,6 +42,9 @@ class Bisected(Struct, frozen=True, kw_only=True):
     # For a binary search.
     step: list[EventRow] = []  # the first bad step
     rows: list[dict[str, Any]] = []  # the first few that the query returns after it
+    # Of the log.
+    first_idx: int = 1  # the events before it were pruned
+    unfinished: str | None = None  # why the lack of a bad event is no all-clear
 
 
 def bisect(
@@ -111,7 +115,7 @@ def _blame(log: Log, first: Violation | None, found: list[Finding], good_idx: in
     details = finding_details(log, own, first) if own else None
     return Bisected(
         idx=first.idx if first else None,
-        event=details.event if details else None,
+        event=details.event if details and first and details.event.idx == first.idx else None,
         violation=first,
         exact=True,
         good_idx=good_idx,
@@ -119,6 +123,8 @@ def _blame(log: Log, first: Violation | None, found: list[Finding], good_idx: in
         details=details,
         others=[finding for finding in found if finding is not own],
         coverage=coverage_of(log, log.last_idx),
+        first_idx=log.first_idx,
+        unfinished=log.unfinished,
     )
 
 
@@ -152,6 +158,15 @@ def _search(
     log: Log, is_bad: Callable[[int], bool], good_idx: int, bad_idx: int, progress: Progress
 ) -> Bisected:
     """Probes only the ends of steps. The state before the first event is taken to be good."""
+    good_idx = max(good_idx, log.first_idx - 1)
+    result = partial(
+        Bisected,
+        exact=False,
+        good_idx=good_idx,
+        bad_idx=bad_idx,
+        first_idx=log.first_idx,
+        unfinished=log.unfinished,
+    )
     probes, most = 0, (bad_idx - good_idx).bit_length() + 2
 
     def probe(idx: int) -> bool:
@@ -161,8 +176,10 @@ def _search(
         return is_bad(idx)
 
     if not bad_idx or not probe(bad_idx):
-        return Bisected(probes=probes, exact=False, good_idx=good_idx, bad_idx=bad_idx)
+        return result(probes=probes)
     if good_idx and probe(good_idx):
+        if good_idx < log.first_idx:
+            raise log.pruned("the earliest state that is left is bad already, and what made it so")
         raise InputError(
             f"{log.name}: the state after event {good_idx} is already bad; give an earlier --good."
         )
@@ -174,12 +191,4 @@ def _search(
         else:
             last_good = middle[1]
     step = list(log.events(*first_bad))
-    return Bisected(
-        idx=step[0].idx,
-        event=step[0],
-        probes=probes,
-        exact=False,
-        good_idx=good_idx,
-        bad_idx=bad_idx,
-        step=step,
-    )
+    return result(idx=step[0].idx, event=step[0], probes=probes, step=step)

@@ -21,6 +21,10 @@ class Compared(Struct, frozen=True):
 def compare(first: LogOrLocation, second: LogOrLocation) -> Compared:
     """Violations are matched by rule and object, since indexes shift once the logs differ."""
     with open_log(first) as one, open_log(second) as other:
+        if one.first_idx != other.first_idx:
+            raise max(one, other, key=lambda log: log.first_idx).pruned(
+                "the beginning, which the other log has,"
+            )
         difference = first_divergence(one.records(sources=False), other.records(sources=False))
         ones, others = one.violations(), other.violations()
     only_in_first = _without(ones, others)

@@ -37,11 +37,8 @@ def copy(
             if redact:
                 from hindcast.core.redaction import Redactor
 
-                redactor = Redactor(
-                    record
-                    for step in source.verified_steps("Finding names", progress)
-                    for record in step.records
-                )
+                named = source.verified_steps("Finding names", progress)
+                redactor = Redactor(record for step in named for record in step.records)
                 for step in steps:
                     recorder.history.feed(map(redactor.record, step.records))
             else:

@@ -72,7 +72,8 @@ def _lives(log: Log, name: str, last: int) -> list[Life]:
         )
     near = names_near(log.database, name)
     advice = f"; did you mean {' or '.join(map(quoted, near))}?" if near else ""
-    raise InputError(f"{log.name}: no pod, application, node or queue is named {quoted(name)}{advice}")
+    left = f" since event {log.first_idx}, where the log was pruned" if log.first_idx > 1 else ""
+    raise InputError(f"{log.name}: no pod, application, node or queue is named {quoted(name)}{left}{advice}")
 
 
 def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanation:
@@ -89,13 +90,13 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
     living = status.find(partition, life.kind, life.name) if partition else None
     ending = None if living else own_ending(life)
     around = list(
-        surroundings(log.database, life, log.resolve(life.last_idx) if ending else context.state.idx)
+        surroundings(log.database, life, _step_end(log, life.last_idx) if ending else context.state.idx)
     )
     if living:
         status.describe(context, living, told)
     else:
         ending = ending or outside_ending(life, around)
-        until = log.resolve(max(ending.idx if ending else 0, life.last_idx))
+        until = _step_end(log, max(ending.idx if ending else 0, life.last_idx))
         around = [mention for mention in around if mention.idx <= until]
         describe_ended(context, life, ending and as_record(log.event(ending.idx)), told)
     if partition and told.waits:
@@ -105,11 +106,20 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
     causes = mentions_at(log.database, {violation.idx for violation in told.violations})
     told.story = _story(log, life, around + causes, told)
     told.cannot_know = list(imports.blind_spots(context, partition, bool(told.waits)))
+    if life.first_idx < log.first_idx:
+        told.cannot_know.append(
+            f"The log was pruned, so most of what happened before event {log.first_idx} is gone."
+        )
     return told
 
 
+def _step_end(log: Log, idx: int) -> int:
+    return log.resolve(idx) if idx >= log.first_idx else idx
+
+
 def _spells(log: Log, pods: list[PodName], first: int, last: int) -> dict[PodName, list[Spell]]:
-    history = log.history_at(log.step_bounds(max(first, last - MOST_FOLLOWED))[0] - 1)
+    start = max(first, last - MOST_FOLLOWED)
+    history = log.history_at(log.step_bounds(start)[0] - 1 if start >= log.first_idx else log.first_idx - 1)
     return follow(history, log.records(history.state.idx + 1, log.resolve(last), sources=False), pods)
 
 
@@ -129,7 +139,9 @@ def _past_wait(log: Log, life: Life) -> list[Spell]:
     """What a pod waited for, if it had to, before it was first placed or withdrawn."""
     asked = next((m for m in life.mentions if m.type == "ask_added"), None)
     ended = next((m for m in life.mentions if m.type in ("allocated", "ask_removed")), None)
-    if not asked or not ended or log.event(ended.idx).at_ns - log.event(asked.idx).at_ns < SECOND_NS:
+    if not asked or not ended or ended.idx < log.first_idx:
+        return []
+    if log.event(ended.idx).at_ns - log.event(asked.idx).at_ns < SECOND_NS:
         return []
     name = (life.partition, life.name)
     return [spell for spell in _spells(log, [name], asked.idx, ended.idx)[name] if spell.lasted_ns]

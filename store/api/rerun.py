@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from hindcast.core.errors import InputError
 from hindcast.core.faults import find_faults
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
-from hindcast.core.model.events import Record
+from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.decisions import Allocated
 from hindcast.core.replay import rerun as deciding
 from hindcast.core.replay.derivation.agreement import Agreement, compare_placements
@@ -20,6 +21,7 @@ from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import FilePath
 from hindcast.store.forensics.divergence import Divergence, describe
+from hindcast.store.forensics.remains import restated_records
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 from hindcast.store.log.recorder import Recorder
@@ -35,6 +37,7 @@ class Reran(Struct, frozen=True):
     # For an imported log, whose requests are derived and whose placements alone are compared.
     assumptions: list[str] = []
     agreement: Agreement | None = None
+    unfinished: str | None = None  # why the lack of a violation is no all-clear
 
 
 def rerun(
@@ -54,15 +57,38 @@ def rerun(
         first = next(opened.events(1, last, types=["set_up", "covered"], limit=1), None)
         if first is None:
             raise InputError(f"{opened.name}: the log holds no requests to decide again")
+        if first.type == "set_up" and opened.first_idx > 1:
+            if out is not None:
+                raise opened.pruned("--out needs a re-run from the first event, which")
+            return _rerun_own(opened, last, _first_rest(opened, last), chosen, config_text, progress)
         history = History() if out is None else stack.enter_context(Recorder(out)).history
         if first.type == "covered":
             return _rerun_imported(opened, last, history, chosen or [], config_text, progress)
-        decided = deciding.rerun(history, _reporting(opened, last, progress), chosen, config_text)
-        difference = deciding.first_divergence(opened.records(1, last, sources=False), decided)
-        deque(decided, maxlen=0)
-        return Reran(
-            history.state.idx, history.violations(), describe(difference), list(history.state.faults)
-        )
+        return _rerun_own(opened, last, history, chosen, config_text, progress)
+
+
+def _first_rest(log: Log, last: int) -> History:
+    """A cut may fall inside a batch, where no scheduler can take over."""
+    rest = next(log.events(log.first_idx - 1, last, types=["rested"], limit=1), None)
+    return log.history_at(rest.idx if rest else last)
+
+
+def _rerun_own(
+    log: Log, last: int, history: History, faults: list[str] | None, config: str | None, progress: Progress
+) -> Reran:
+    start, inherited = history.state.idx, history.checker.tracker.last_id
+    records = partial(log.records, start + 1, last, sources=False)
+    decided = deciding.rerun(history, _reporting(records(), last, progress), faults, config)
+    difference = deciding.first_divergence(records(), decided)
+    deque(decided, maxlen=0)
+    return Reran(
+        history.state.idx - start,
+        [violation for violation in history.violations() if violation.id > inherited],
+        describe(difference),
+        list(history.state.faults),
+        [f"The log was pruned, so the re-run starts from its state after event {start}."] if start else [],
+        unfinished=log.unfinished,
+    )
 
 
 def _rerun_imported(
@@ -72,22 +98,33 @@ def _rerun_imported(
     history.listeners.append(
         lambda step, touched: placements.extend(record for record in step if type(record.event) is Allocated)
     )
-    derived = derive(lambda: _reporting(log, last, progress), config=config)
+    derived = derive(lambda: _reporting(restated_records(log, last), last, progress), config=config)
     Scheduler(history, faults).play(derived)
-    agreement, difference = compare_placements(log.records(1, last, sources=False), placements)
+    base = log.base_history().state
+    running = {
+        key for p in base.partitions.values() for key, pod in p.pods.items() if pod.phase == "allocated"
+    }
+    placed_anew = (record for record in placements if subjects(record.event)[2] not in running)
+    agreement, difference = compare_placements(log.records(last=last, sources=False), placed_anew)
+    assumptions = list(derived.assumptions.values())
+    if base.idx:
+        assumptions.append(
+            f"The log was pruned. What existed after event {base.idx} all arrived then, with no leak."
+        )
     state = history.state
     return Reran(
         state.idx,
         history.violations(),
         describe(difference),
         list(state.faults),
-        list(derived.assumptions.values()),
+        assumptions,
         agreement,
+        log.unfinished,
     )
 
 
-def _reporting(log: Log, last: int, progress: Progress) -> Iterator[Record]:
-    for record in log.records(1, last, sources=False):
+def _reporting(records: Iterable[Record], last: int, progress: Progress) -> Iterator[Record]:
+    for record in records:
         if not record.idx % _REPORT_EVERY:
             progress("Deciding again", record.idx, last)
         yield record

@@ -17,7 +17,8 @@ from hindcast.core.workloads.scenario.writer import request_objects
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.outputs import require_writable, write_scenario
 from hindcast.store.files.reading import FilePath, display_name
-from hindcast.store.forensics.rows import event_rows
+from hindcast.store.forensics.remains import Remains
+from hindcast.store.forensics.rows import as_record, event_rows
 from hindcast.store.gotest import GoTest, write_go_test
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import EventRow, Log, LogOrLocation, open_log
@@ -70,7 +71,7 @@ def shrink(
             return Shrunk(suspected=sum(not finding.proven for finding in found))
         finding = next(finding for finding in found if any(v is violation for v in finding.violations))
         progress("Slicing", 0, None)
-        log_slice = next(slices(opened, [(finding, violation)]))
+        log_slice = next(slices(Remains(opened), [(finding, violation)]))
         progress("Shrinking", 0, None)
         scenario = reproduce(log_slice) if names or out_log is None else None
         evidence = excerpt(log_slice, violations) if out_log is not None or scenario is None else None
@@ -110,8 +111,6 @@ def _export(
 
 
 def _write_log(log: Log, evidence: Excerpt, location: Location) -> None:
-    sourced = [
-        replace(next(log.records(record.idx, record.idx)), event=record.event) for record in evidence.records
-    ]
+    sourced = [replace(as_record(log.event(record.idx)), event=record.event) for record in evidence.records]
     with Recorder(location) as recorder:
         recorder.history.feed(replace(evidence, records=sourced).as_log())

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
+import msgspec
 from msgspec import Struct
 
 from hindcast.core.forensics.coverage import EVENT_TYPES, Coverage, coverage
 from hindcast.core.forensics.findings import Finding
 from hindcast.core.invariants.violations import Violation
+from hindcast.core.model.events import Record
+from hindcast.core.model.events.observations import Covered
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
 from hindcast.store.forensics.rows import as_record
@@ -23,17 +27,19 @@ class FindingDetails(Struct, frozen=True):
     """A finding with its evidence."""
 
     finding: Finding
-    event: EventRow  # the blamed one
+    event: EventRow  # the blamed one, or `detected` if that was pruned before it came under suspicion
     detected: EventRow  # the one at which the violation was established
     nearby: list[EventRow]  # the blamed one, and those around it that touch the same objects
     lasted_ns: int  # until it healed, or the log ended
     query: str  # shows the damage, on the state after `detected`
+    first_idx: int = 1  # of the log: no state can be shown from before it
 
 
 def finding_details(log: Log, finding: Finding, violation: Violation | None = None) -> FindingDetails:
     """`violation` is the one to blame, if not the finding's own."""
     violation = violation or finding.violation
-    event, healed = log.event(violation.idx), finding.last_healed
+    event = log.event(violation.idx if log.holds(violation.idx) else violation.detected_idx)
+    healed = finding.last_healed
     ended = log.event(healed.healed_idx if healed and healed.healed_idx else log.last_idx)
     marked = {event.step, event.idx, *sorted({v.idx for v in finding.violations})[:_OF_THE_SUBJECT]}
     detected = log.event(violation.detected_idx)
@@ -41,26 +47,38 @@ def finding_details(log: Log, finding: Finding, violation: Violation | None = No
         marked.add(detected.idx)
     if healed:
         marked.add(ended.idx)
-    nearby = {row.idx: row for row in (*map(log.event, marked), *_around(log, violation, event))}
+    nearby = {
+        row.idx: row for row in (*map(log.event, filter(log.holds, marked)), *_around(log, violation, event))
+    }
     in_order = [nearby[idx] for idx in sorted(nearby)]
     lasted_ns = ended.at_ns - event.at_ns
-    return FindingDetails(finding, event, detected, in_order, lasted_ns, _query(violation))
+    return FindingDetails(finding, event, detected, in_order, lasted_ns, _query(violation), log.first_idx)
 
 
 def next_steps(log_name: str, details: FindingDetails) -> list[str]:
     """Commands that show the damage, and what the blamed step changed."""
-    return [
-        command_line("sql", log_name, details.query, "--at", details.detected.idx),
-        command_line("diff", log_name, details.event.step - 1, details.event.idx),
+    commands = [
+        command_line("sql", log_name, details.query, "--at", max(details.detected.idx, details.first_idx))
     ]
+    if details.event.step >= details.first_idx:
+        commands.append(command_line("diff", log_name, details.event.step - 1, details.event.idx))
+    return commands
 
 
 def coverage_of(log: Log, last: int) -> Coverage | None:
     """What the sources of an imported log let us check, up to an event."""
     if not last:
         return None
-    records = map(as_record, log.events(1, last, types=EVENT_TYPES))
-    return coverage(records, log.event(last).at_ns)
+    cut, covered = log.first_idx - 1, covered_at_cut(log)
+    opening = [Record(cut, cut, log.time_of(cut), covered)] if covered else []
+    records = map(as_record, log.events(log.first_idx, last, types=EVENT_TYPES))
+    return coverage(chain(opening, records), log.event(last).at_ns)
+
+
+def covered_at_cut(log: Log) -> Covered | None:
+    """What the sources of a pruned import were reporting where it now begins."""
+    rows = log.events(1, log.first_idx - 1, types=["covered"], newest_first=True, limit=1)
+    return next((msgspec.convert(row.body, Covered) for row in rows), None)
 
 
 def _around(log: Log, violation: Violation, blamed: EventRow) -> Iterator[EventRow]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -16,11 +17,13 @@ from hindcast.core.forensics.shrinking.reproduction import reproduce, reproducin
 from hindcast.core.forensics.shrinking.slicing import slices
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import KINDS
-from hindcast.core.model.events.observations import YARN_SOURCE
+from hindcast.core.model.events import Record
+from hindcast.core.model.events.observations import YARN_SOURCE, Gap
 from hindcast.core.workloads.scenario.writer import request_objects
 from hindcast.store.catalogue import known_bugs
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.forensics.details import coverage_of
+from hindcast.store.forensics.remains import Remains
 from hindcast.store.forensics.rows import event_rows
 from hindcast.store.log.reader import EventRow, Log
 
@@ -121,7 +124,9 @@ class SchedulerVersions:
 def _symptom_matcher(log: Log, found: Sequence[Finding]) -> SymptomMatcher:
     violations = [violation for finding in found for violation in finding.violations]
     last = max(violation.detected_idx for violation in violations)
-    chronicle = Chronicle(log.records(1, last, sources=False), violations)
+    # No story that spans the cut is whole, so the lack of an event in it proves nothing.
+    cut = [Record(log.first_idx, log.first_idx, 0, Gap("pruned"))] if log.first_idx > 1 else []
+    chronicle = Chronicle(chain(Remains(log).records(1, last, sources=False), cut), violations)
     if (coverage := coverage_of(log, log.last_idx)) is None:
         return SymptomMatcher(list(known_bugs().values()), chronicle, KINDS)
     is_yarn = any(YARN_SOURCE in row.body.get("sources", ()) for row in log.events(types=("covered",)))
@@ -142,7 +147,7 @@ def _experiments(
     wide_tries = max(
         len(targets) if thorough else _FEWEST_WIDE_TRIES, _EVENTS_FOR_WIDE_TRIES // max(1, log.last_idx)
     )
-    for done, log_slice in enumerate(slices(log, targets)):
+    for done, log_slice in enumerate(slices(Remains(log), targets)):
         progress("Trying the fault models", done, len(targets))
         violation, leaked = log_slice.violation, describe_leak(log_slice.finding.violations)
         version = versions.at(violation.idx)

@@ -21,6 +21,8 @@ from hindcast.core.model.events.runs import Acknowledged
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.scheduler.driver import Scheduler
 from hindcast.core.workloads.scenario.reader import decode_requests
+from hindcast.store.execution.memory import OUT_OF_MEMORY
+from hindcast.store.log.retention import Retention
 from hindcast.store.service.clock import Clock
 from hindcast.store.service.writer import ServiceRecorder
 
@@ -68,7 +70,9 @@ class DurableScheduler:
         recorder: ServiceRecorder,
         warn: Callable[[str], None],
         on_violation: Callable[[Violation], None],
+        retention: Retention | None = None,
     ) -> None:
+        self._retention = retention
         self._recorder, self._warn, self._on_violation = recorder, warn, on_violation
         self.on_commit: Callable[[], object] = lambda: None
         self.counts = Counts()
@@ -153,6 +157,8 @@ class DurableScheduler:
             outcomes = self._apply_all(batches)
         except LogError as error:
             self._recover(str(error), batches)
+        except MemoryError:
+            self._recover(OUT_OF_MEMORY, batches)
         except Exception as error:  # noqa: BLE001 - a bug of ours must not take other clients' requests with it
             self._warn(traceback.format_exc())
             if not batches:  # a deadline failed, and will again
@@ -169,6 +175,17 @@ class DurableScheduler:
                     batch.answer.set_result(outcome)
                 else:
                     batch.answer.set_exception(outcome)
+            self._prune_if_due()
+
+    def _prune_if_due(self) -> None:
+        """After the answers, so that they do not wait for it."""
+        try:
+            if self._retention:
+                self._retention.apply(self._recorder)
+        except LogError as error:
+            self._recover(str(error), [])
+        except MemoryError:
+            self._recover(OUT_OF_MEMORY, [])
 
     def _apply_all(self, batches: list[_Batch]) -> list[Reply | InputError]:
         self._scheduler.advance(self._clock.tick_ns())
@@ -208,6 +225,10 @@ class DurableScheduler:
         record = self._recorder.acknowledgement(key)
         if record is None or not isinstance(event := record.event, Acknowledged):
             return None
+        if (
+            event.first_idx < self._recorder.log.first_idx
+        ):  # its answer was pruned, and so the key is forgotten
+            return None
         return event.digest, _reply(record.idx, self._recorder.records(event.first_idx, record.idx))
 
     def _commit(self) -> None:
@@ -234,6 +255,8 @@ class DurableScheduler:
                 self._resume()
             except HindcastError as error:
                 outage = str(error)
+            except MemoryError:
+                outage = OUT_OF_MEMORY
             else:
                 if self.outage:
                     self._warn(f"{self._recorder.name}: taking requests again, from event {self._state.idx}.")

@@ -55,7 +55,7 @@ class EventLines(SharedReader):
             if first == str(log.last_idx + 1):
                 return log.last_idx + 1
             try:
-                return max(1, log.index_of(first))
+                return log.first_idx if first == "0" else max(1, log.index_of(first))
             except InputError as error:
                 raise InputError(f"from: {error}") from None
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from hindcast.core.errors import HindcastError
+from hindcast.core.errors import HindcastError, InputError
 from hindcast.core.invariants.violations import Violation
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import At, open_log
+from hindcast.store.log.retention import Retention
 from hindcast.store.service.durable_scheduler import DurableScheduler
 from hindcast.store.service.event_lines import EventLines
 from hindcast.store.service.state_cache import StateCache
@@ -31,7 +32,11 @@ class Service:
 
 @contextmanager
 def open_service(
-    location: Location, at: At | None, warn: Callable[[str], None], on_violation: Callable[[Violation], None]
+    location: Location,
+    at: At | None,
+    warn: Callable[[str], None],
+    on_violation: Callable[[Violation], None],
+    retention: Retention | None = None,
 ) -> Iterator[Service]:
     """Takes the writer's place, and creates the log if need be, unless it is imported or `at` is given."""
     with ExitStack() as stack:
@@ -44,7 +49,11 @@ def open_service(
             if recorder.history.state.imported:  # it could not be read until it had been upgraded
                 stack.close()
             else:
-                scheduler = DurableScheduler(recorder, warn, on_violation)
+                scheduler = DurableScheduler(recorder, warn, on_violation, retention)
+        if retention and not scheduler:
+            raise InputError(
+                f"{display(location)} is only read here, so --keep cannot prune it. Give it to its writer."
+            )
         # The readers close before the writer does, which can then leave a SQLite log as a single file.
         with _with_readers(location, scheduler, end_idx) as service:
             yield service

@@ -56,6 +56,7 @@ class StateCache(SharedReader):
 
     def __init__(self, location: Location, end_idx: int | None) -> None:
         super().__init__(location, end_idx)
+        self._first_idx = 1
         self._kept: dict[bool, CachedState] = {}  # by whether it is the present
 
     def forget(self) -> None:
@@ -65,6 +66,9 @@ class StateCache(SharedReader):
     def at(self, at: At | None) -> Iterator[tuple[CachedState, Log]]:
         """Both are the caller's alone until it leaves."""
         with self.reading() as log:
+            if log.first_idx != self._first_idx:  # pruned: the events to go on with may be gone
+                self._first_idx = log.first_idx
+                self.forget()
             idx = log.resolve(at)
             cached = self._kept.get(is_present := idx == log.last_idx)
             if cached is None or not 0 <= idx - cached.state.idx <= _FURTHEST_FOLD:

@@ -2,11 +2,14 @@
 
 A record's number depends on everything before it, so the first use reads the whole log. Later uses read
 only what is new. The latest records are kept; older ones are made again from a snapshot.
+
+Pruning raises the lowest number, as when YuniKorn's own buffer wraps. Where it has taken events that were
+not read yet, the numbers begin again under a new instance, as after YuniKorn's restart.
 """
 
 import uuid
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -35,6 +38,7 @@ _MOST_MINUTES = 24 * 60
 
 class RecordBatch(NamedTuple):
     instance: str
+    lowest: int
     total: int
     records: list[bytes]
 
@@ -52,11 +56,14 @@ class YuniKornEvents(SharedReader):
         self.forget()
 
     def forget(self) -> None:
-        self._translator = Translator(History())
+        self._begin(History())
+
+    def _begin(self, history: History) -> None:
+        self._translator, self._instance = Translator(history), ""
         self._recent = deque[bytes](maxlen=KEPT_RECORDS)
         # The end of each step that gave records, and how many there were by then. Of the steps before
         # position `_thinned`, only one in OLD_STEPS_APART is left.
-        self._ends, self._totals = array("q", [0]), array("q", [0])
+        self._ends, self._totals = array("q", [history.state.idx]), array("q", [0])
         self._thinned = 0
         # The columns of MinuteCounts, at the end of each minute that had an event: 24 bytes a minute.
         self._minutes = array("q"), array("q"), array("q")
@@ -65,14 +72,15 @@ class YuniKornEvents(SharedReader):
         with self.reading() as log:
             idx = self._catch_up(log, at)
             total = self._total_at(log, idx)
-            # The same for every copy of the log, and across restarts, because the numbers are.
-            first = [(record.at_ns, encode_event(record.event)) for record in log.records(1, 1)]
-            instance = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(first)))
-            return RecordBatch(instance, total, self._between(log, start, min(start + count, total)))
+            lowest = self._totals[0]
+            records = self._between(log, start, min(start + count, total)) if start >= lowest else []
+            return RecordBatch(self._instance, lowest, total, records)
 
     def lines(self, start: int, at: At | None = None) -> LineBatch:
-        records = self.batch(start, BATCH_EVENTS, at).records
-        return LineBatch(records, start + len(records))
+        batch = self.batch(start, BATCH_EVENTS, at)
+        if not batch.lowest <= start <= batch.total:
+            raise LogError("the records that this stream was following have been pruned.")
+        return LineBatch(batch.records, start + len(batch.records))
 
     def minutes(self, at: At | None) -> list[MinuteCounts]:
         """One for each whole minute of the last day, oldest first."""
@@ -89,7 +97,15 @@ class YuniKornEvents(SharedReader):
             return [MinuteCounts(at_ns, applications[row], containers[row]) for at_ns, row in rows.items()]
 
     def _catch_up(self, log: Log, at: At | None) -> int:
+        if self._translator.history.state.idx < log.first_idx - 1:
+            self._begin(log.base_history())
+        elif self._ends[0] < log.first_idx - 1:
+            self._drop_pruned(log)
         idx, state = log.resolve(at), self._translator.history.state
+        if not (self._instance and state.idx):
+            # The same for every copy of the log, and across restarts, because the numbers are.
+            first = [(r.at_ns, encode_event(r.event)) for r in log.records(log.first_idx, log.first_idx)]
+            self._instance = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(first)))
         for step in log.steps(state.idx + 1, idx, sources=False):
             if self.stopping:
                 raise LogError("the service is stopping.")
@@ -103,6 +119,19 @@ class YuniKornEvents(SharedReader):
                 self._thin_old_steps()
         return idx
 
+    def _drop_pruned(self, log: Log) -> None:
+        history, cut = self._translator.history, log.first_idx - 1
+        if self._ends[-1] < cut:
+            self._ends.append(cut)
+            self._totals.append(self._totals[-1])
+        gone = bisect_left(self._ends, cut)
+        del self._ends[:gone], self._totals[:gone]
+        self._thinned = max(self._thinned - gone, 0)
+        gone = max(bisect_left(self._minutes[0], log.time_of(cut)) - 1, 0)
+        for column in self._minutes:
+            del column[:gone]
+        history.checker.tracker.keep_only({v.id for v in history.checker.violations if v.healed_idx is None})
+
     def _thin_old_steps(self) -> None:
         if len(self._ends) - self._thinned > KEPT_RECORDS + OLD_STEPS_APART:
             dropped = slice(self._thinned + 1, self._thinned + OLD_STEPS_APART)
@@ -110,7 +139,8 @@ class YuniKornEvents(SharedReader):
             self._thinned += 1
 
     def _total_at(self, log: Log, idx: int) -> int:
-        before = bisect_right(self._ends, idx) - 1
+        if (before := bisect_right(self._ends, idx) - 1) < 0:
+            return self._totals[0]
         if before >= self._thinned:
             return self._totals[before]
         return self._totals[before] + sum(1 for _ in _records_after(log, self._ends[before], idx))

@@ -64,6 +64,8 @@ def excerpt(log_slice: Slice, known: list[Violation]) -> Excerpt:
         if found := fold(records):
             wanted = to_keep(log_slice.finding, target, found)
             break
+    else:  # pruning took some of what it needs
+        return Excerpt(next(_candidates(log_slice)), end_ns, False)
     search = Minimiser(records, lambda candidate: fold(candidate) is not None, _BUDGET)
     search.remove((_of_app, _of_node, _of_pod, _of_step))
     return Excerpt(search.items, end_ns, search.finished)

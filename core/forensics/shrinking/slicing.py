@@ -26,12 +26,14 @@ _HINDSIGHT_NS = 60 * SECOND_NS
 
 
 class Source(Protocol):
-    """A stored log."""
+    """A stored log. If it was pruned, it has only some of the records before `first_idx`."""
+
+    first_idx: int
 
     def records(
         self, first: int = 1, last: int | None = None, *, sources: bool = True
     ) -> Iterator[Record]: ...
-    def step_bounds(self, idx: int) -> tuple[int, int]: ...
+    def step_end(self, idx: int) -> int: ...
     def history_at(self, at: int) -> History: ...
 
 
@@ -58,8 +60,8 @@ class Slice:
 
     @property
     def incomplete(self) -> bool:
-        """Whether the log may lack the violation's cause: it has a gap, or only a dump shows it."""
-        return any(
+        """Whether the log may lack the violation's cause: it was pruned or has a gap, or only a dump shows it."""
+        return self.opening.idx < self.source.first_idx or any(
             isinstance(event := record.event, Gap)
             or (isinstance(event, Observed) and record.idx == self.violation.idx)
             for record in self.records
@@ -96,7 +98,7 @@ class Slice:
             arrives = isinstance(event, d.AskAdded if v.alloc_key else d.AppAdded)
             if arrives and record.idx <= v.idx and subjects(event)[::2] == (v.app_id, v.alloc_key):
                 return record
-        return next(self.source.records(v.idx, v.idx))
+        return next(self.source.records(v.idx))  # or the next that is left, if it was pruned
 
     @cached_property
     def before(self) -> State:
@@ -123,7 +125,7 @@ def owner_of(event: Event) -> str | None:
 
 def slices(source: Source, targets: Sequence[tuple[Finding, Violation]]) -> Iterator[Slice]:
     """One reading of the log serves them all."""
-    ends = [source.step_bounds(violation.detected_idx)[1] for _, violation in targets]
+    ends = [source.step_end(violation.detected_idx) for _, violation in targets]
     apps = {v.app_id for finding, _ in targets for v in finding.violations}
     marked = {idx for _, violation in targets for idx in (violation.idx, violation.detected_idx)}
     by_app = defaultdict[str | None, list[Record]](list)

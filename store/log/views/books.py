@@ -129,7 +129,10 @@ def _count(book: str, rows: str) -> str:
 
 
 def queue_usage_history(as_of: AsOf) -> str:
-    """What each queue's allocations hold, placeholders included, after every step that changed it."""
+    """What each queue's allocations hold, placeholders included, after every step that changed it.
+
+    A pruned log begins with a row for what was held at the cut.
+    """
     running_sum = "sum(change) over (partition by partition_name, queue, resource order by idx)"
     return f"""
         select queue, resource, idx, {as_of.time_of("usage.idx")} as time, amount, partition_name
@@ -139,8 +142,9 @@ def queue_usage_history(as_of: AsOf) -> str:
                 select partition_name, ancestor as queue, resource, idx, sum(sign * amount) as change
                 from (
                     select partition_name, queue, shape_id, column1 as sign,
-                        case column1 when 1 then from_idx else to_idx end as idx
+                        case when column1 = -1 then to_idx when from_idx < cut then cut else from_idx end as idx
                     from allocation_spans cross join (values (1), (-1)) signs
+                        cross join (select first_idx - 1 as cut from log_head) pruned
                 ) moves join queue_ancestors using (queue) join shape_amounts using (shape_id)
                 where {as_of.reached("idx")}
                 group by partition_name, ancestor, resource, idx
