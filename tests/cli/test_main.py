@@ -117,7 +117,7 @@ def test_a_missing_log_exits_2_and_is_not_created(name, log):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["sql", "select * from pods"], "no such table: pods"),
+        (["sql", "select * from jobs"], "no such table: jobs"),
         (["sql", "delete from event_log"], "log.db"),
         (["sql", "select 1", "--csv", "--json"], "choose one"),
         (["sql", "select 1", "--at", 19], "index 19 is out of range: the last event is 18"),
