@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
+from typing import TextIO
 
 import msgspec
 import typer
@@ -65,13 +66,15 @@ def print_columns(
     if header:
         first.insert(0, header)
     columns = list(zip(*first, strict=True))
-    widths = [min(max(len(printable(_text(cell))) for cell in cells), _WIDEST_PADDING) for cells in columns]
+    widths = [
+        min(max(len(printable(cell_text(cell))) for cell in cells), _WIDEST_PADDING) for cells in columns
+    ]
     aligns = [
         str.rjust if cells[0] in right or any(type(cell) in (int, float) for cell in cells) else str.ljust
         for cells in columns
     ]
     for row in chain(first, rows):
-        cells = (align(printable(_text(c)), w) for c, align, w in zip(row, aligns, widths, strict=True))
+        cells = (align(printable(cell_text(c)), w) for c, align, w in zip(row, aligns, widths, strict=True))
         print(" " * indent + "  ".join(cells).rstrip())
 
 
@@ -89,14 +92,20 @@ def print_facts(*facts: tuple[str, str]) -> None:
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    write_csv(sys.stdout, header, rows)
+
+
+def write_csv(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """CSV in which text that a spreadsheet would run as a formula has a leading `'`."""
-    shown = printable if sys.stdout.isatty() else str
-    writer = csv.writer(sys.stdout)
+    shown = printable if out.isatty() else str
+    writer = csv.writer(out)
     for row in chain([header], rows):
-        writer.writerow(shown(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else _text(c)) for c in row)
+        writer.writerow(
+            shown(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else cell_text(c)) for c in row
+        )
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     if cell is None:
         return ""
     return _json(cell) if isinstance(cell, dict | list | bool) else str(cell)

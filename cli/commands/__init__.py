@@ -8,6 +8,7 @@ every module here, so each imports its job inside the function.
 GROUPS = {
     "Make a log": ("demo", "import", "capture"),
     "Investigate": (
+        "browse",
         "bisect",
         "replay",
         "explain",

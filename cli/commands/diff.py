@@ -1,15 +1,9 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from hindcast.cli.options import JsonOption, LogArgument
 from hindcast.cli.output import heading, print_columns, print_json, say
-from hindcast.core.text.wording import figure, quantities
-
-if TYPE_CHECKING:
-    from hindcast.core.forensics.diff import BookChange, ObjectChange
-
-_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
 def command(
@@ -26,6 +20,7 @@ def command(
     Example:
       hindcast diff incident.db 4210 4211
     """
+    from hindcast.cli.display.changes import book_row, object_row
     from hindcast.store.api.diff import diff
 
     result = diff(log, start, to)
@@ -36,36 +31,9 @@ def command(
     say(f"Changes {span}" if result.objects or result.books else f"Nothing changed {span}.", bold=True)
     for partition in sorted({c.partition for c in result.objects} | {c.partition for c in result.books}):
         where = "" if partition == "default" else f" in partition {partition}"
-        if objects := [_object_row(c) for c in result.objects if c.partition == partition]:
+        if objects := [object_row(c) for c in result.objects if c.partition == partition]:
             heading(f"Objects{where}")
             print_columns((), objects, indent=2)
-        if books := [_book_row(c) for c in result.books if c.partition == partition]:
+        if books := [book_row(c) for c in result.books if c.partition == partition]:
             heading(f"Books{where}")
             print_columns(("owner", "book", "resource", "recorded", "recounted", ""), books, indent=2)
-
-
-def _object_row(change: "ObjectChange") -> tuple[str, ...]:
-    if change.before is not None and change.after is not None:
-        fields = [f"{f} {_value(old)} -> {_value(change.after[f])}" for f, old in change.before.items()]
-    else:
-        fields = [f"{f} {_value(value)}" for f, value in (change.before or change.after or {}).items()]
-    return _SIGNS[change.change], change.kind, change.name, "; ".join(fields)
-
-
-def _book_row(change: "BookChange") -> tuple[str, ...]:
-    def move(before: int | None, after: int | None) -> str:
-        was, now = ("unknown" if n is None else figure(change.resource, n) for n in (before, after))
-        return now if before == after else f"{was} -> {now}"
-
-    return (
-        f"{change.scope} {change.name}" + (f" in {change.queue}" if change.queue else ""),
-        change.book,
-        change.resource,
-        move(change.recorded_before, change.recorded_after),
-        move(change.recounted_before, change.recounted_after),
-        "" if change.recorded_after in (None, change.recounted_after) else "differs",
-    )
-
-
-def _value(value: Any) -> str:
-    return quantities(value) if isinstance(value, dict) else "none" if value is None else str(value)

@@ -2,6 +2,8 @@
 
 import hmac
 import re
+from base64 import b64decode
+from contextlib import suppress
 from hashlib import sha256
 from ipaddress import ip_address
 
@@ -39,9 +41,21 @@ class Access:
             if not host or not is_loopback(host[1] or host[2] or ""):
                 return refusal(403, "the Host header must be localhost or a loopback address.")
         if self._digest is not None and scope["path"] not in PROBES:
-            scheme, _, offered = headers.get("authorization", "").partition(" ")
+            # A browser sends Basic credentials by itself, even when another site asks, so they only read.
+            reads = scope["method"] in ("GET", "HEAD")
+            offered = _offered_token(headers.get("authorization", ""), basic=reads)
             # Digests have one length, so the time taken does not even tell the token's.
-            matches = hmac.compare_digest(sha256(offered.strip().encode()).digest(), self._digest)
-            if not matches or scheme.lower() != "bearer":
+            if not hmac.compare_digest(sha256(offered).digest(), self._digest):
+                if reads and "text/html" in headers.get("accept", ""):
+                    advice = "sign in with any user name, and the token as the password."
+                    return refusal(401, advice, {"WWW-Authenticate": 'Basic realm="Hindcast"'})
                 return refusal(401, "a valid bearer token is required.", {"WWW-Authenticate": "Bearer"})
         return None
+
+
+def _offered_token(authorization: str, basic: bool) -> bytes:
+    scheme, _, credentials = authorization.partition(" ")
+    if basic and scheme.lower() == "basic":
+        with suppress(ValueError):
+            return b64decode(credentials).partition(b":")[2].strip()
+    return credentials.strip().encode() if scheme.lower() == "bearer" else b""

@@ -18,6 +18,8 @@ from starlette.requests import ClientDisconnect
 from hindcast.cli.server import history_routes, metrics, scheduling, state_routes
 from hindcast.cli.server.access import Access, is_loopback
 from hindcast.cli.server.followers import Followers
+from hindcast.cli.server.page import routes as page_routes
+from hindcast.cli.server.page.background import Background
 from hindcast.cli.server.replies import explain_failure
 from hindcast.core.errors import HindcastError, InputError
 from hindcast.store.log.location import Location
@@ -34,7 +36,7 @@ def _application(
     service: Service, followers: Followers, token: str | None, loopback: bool, capture: CaptureStatus | None
 ) -> Starlette:
     app = Starlette(
-        routes=ROUTES,
+        routes=[*ROUTES, *page_routes.ROUTES],
         middleware=[Middleware(Access, token, loopback)],
         exception_handlers=dict.fromkeys(
             (HTTPException, HindcastError, ClientDisconnect, Exception), explain_failure
@@ -77,8 +79,10 @@ class Server(uvicorn.Server):
             service.yunikorn_events,
             Followers(),
         )
+        app = _application(service, self._followers, token, is_loopback(host), capture)
+        self._background = app.state.background = Background()
         options = uvicorn.Config(
-            _application(service, self._followers, token, is_loopback(host), capture),
+            app,
             http="h11",  # unlike httptools, it limits the size of a request's headers
             ws="none",
             lifespan="off",
@@ -105,6 +109,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._followers.close()
+        self._background.close()
         self._yunikorn_events.stopping = True
         asyncio.get_running_loop().call_later(_GRACE_S, self._hang_up)
         await super().shutdown(sockets)

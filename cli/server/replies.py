@@ -40,11 +40,17 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
     return Response(msgspec.json.encode(body), status, {**NO_SNIFFING, **retry, **(headers or {})}, JSON)
 
 
+def status_of(error: HindcastError | HTTPException) -> int:
+    if isinstance(error, HTTPException):
+        return error.status_code
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
 async def explain_failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, HindcastError):
-        return refusal(next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), 500), str(error))
+        return refusal(status_of(error), str(error))
     return refusal(500, "Hindcast failed, and applied nothing; its standard error has the details.")
 
 

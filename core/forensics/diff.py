@@ -37,6 +37,11 @@ class BookChange(Struct, frozen=True):
     recounted_before: int
     recounted_after: int
 
+    @property
+    def differs(self) -> bool:
+        """From its recount, afterwards."""
+        return self.recorded_after not in (None, self.recounted_after)
+
 
 class Balance(NamedTuple):
     known: bool

@@ -14,7 +14,7 @@ _SPEAK_FOR_THEMSELVES = {"reason", "state", "text", "problem", "topic", "how", "
 _SENDERS = {"during": "inside a cycle", "manager": "from the built-in resource manager"}
 _LONGEST_TEXT = 120
 _MOST_POSTINGS = 3
-_UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 def narrate(body: Mapping[str, Any]) -> str:
@@ -26,7 +26,7 @@ def narrate(body: Mapping[str, Any]) -> str:
 
 def abbreviate(text: str) -> str:
     """With each UUID cut to its first group, for where it has been given in full."""
-    return _UUID.sub(r"\1", text)
+    return UUID.sub(r"\1", text)
 
 
 def _details(body: Mapping[str, Any]) -> Iterator[str]:

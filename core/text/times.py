@@ -20,3 +20,13 @@ def iso_time(moment: datetime) -> str:
 
 def iso_time_ns(at_ns: int) -> str:
     return iso_time(_EPOCH + at_ns // 1000 * _MICROSECOND)
+
+
+def is_virtual(at_ns: int) -> bool:
+    """A scenario's clock starts at 0, and no real log is from before 1973."""
+    return at_ns < 10**17
+
+
+def clock(at_ns: int) -> str:
+    """To the second, for reading: `2026-03-01 09:30:00Z`."""
+    return iso_time_ns(at_ns)[:19].replace("T", " ") + "Z"

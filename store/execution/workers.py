@@ -7,6 +7,7 @@ result depends on where it was computed, and one whose worker died can simply be
 import gc
 import hashlib
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import hindcast.core
-from hindcast.core.errors import InputError
+from hindcast.core.errors import HindcastError, InputError
 
 CONNECT_TIMEOUT_S = 10
 FIRST_WORKER_TIMEOUT_S = 120
@@ -91,17 +92,66 @@ def on_spare_core(
         pool.shutdown(kill_workers=True)
 
 
+class Sidecar:
+    """One process beside this one, for a program that stays up. It is started when a task needs it."""
+
+    def __init__(self) -> None:
+        self._pool: Any = None
+        self._lock, self._closed = threading.Lock(), False
+
+    def run(self, function: Callable[[_Task], _Result], task: _Task) -> _Result:
+        try:
+            with self._lock:
+                if self._closed:
+                    raise CancelledError
+                self._pool = self._pool or _start_pool(1, _set_up_sidecar)
+                future = self._pool.submit(_collecting, function, task)
+            return cast(_Result, future.result())
+        except (BrokenProcessPool, CancelledError) as error:
+            self.rest()
+            raise HindcastError("a worker process was killed, perhaps for want of memory.") from error
+        except RuntimeError as error:  # how loky fails the task of a pool that was shut down
+            if self._closed:
+                raise HindcastError("the work was stopped.") from error
+            raise
+
+    def rest(self) -> None:
+        """End the process, whatever it is doing."""
+        with self._lock:
+            pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        self._closed = True
+        self.rest()
+
+
+def _set_up_sidecar(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but its parent ends it
+    os.nice(5)
+    _set_up_worker(parent_pid, gc_thresholds)
+
+
+def _collecting(function: Callable[[_Task], _Result], task: _Task) -> _Result:
+    """A state is full of cycles. Left to the collector's own pace, several would pile up."""
+    try:
+        return function(task)
+    finally:
+        gc.collect()
+
+
 def has_spare_core() -> bool:
     import loky
 
     return bool(loky.cpu_count() > 1)
 
 
-def _start_pool(processes: int) -> Any:
+def _start_pool(processes: int, set_up: Callable[..., None] | None = None) -> Any:
     import loky
 
     inherited = (os.getpid(), gc.get_threshold())
-    return loky.ProcessPoolExecutor(processes, initializer=_set_up_worker, initargs=inherited)
+    return loky.ProcessPoolExecutor(processes, initializer=set_up or _set_up_worker, initargs=inherited)
 
 
 def _set_up_worker(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:

@@ -1,1 +1,1 @@
-"""The report: `trace` follows books through a log, `charts` draws them, and `page` fills `page.html`."""
+"""A log for a person to look at: the one-file report, and the look and charts that the web page shares."""

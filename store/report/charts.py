@@ -1,79 +1,120 @@
-"""Charts as SVG images. No name from a log goes into one: captions are the page's job."""
+"""The geometry of charts, which `templates/charts.html` draws as SVG.
 
-import base64
-import io
-import math
-from collections.abc import Sequence
-from typing import Any
+A chart is lanes stacked over one axis. Its lines are stretched to whatever width there is, and its words
+are placed by percentage and never scaled, so the same markup reads on a phone and on a wall.
+"""
 
-import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.text.wording import time_unit, unit
-from hindcast.store.log.reader import EventRow
-from hindcast.store.report.trace import BookSample
+from hindcast.core.text.times import is_virtual, iso_time_ns
+from hindcast.core.text.wording import duration
+from hindcast.store.overview.axis import Axis
 
-_RECORDED, _RECOUNTED, _BLAME = "#c2410c", "#1d4ed8", "#111827"
-_FEWEST_TIMES = 8  # a scenario may happen all in one instant; then events make the better axis
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "hindcast",  # the same log gives the same page
-    "font.family": "sans-serif",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#9ca3af",
-}
+WIDTH, HEIGHT = 1000, 100  # a lane's own coordinates
+_MOST_TICKS = 8
+_DAY_NS = 86_400 * SECOND_NS
+_TICK_STEPS_NS = (
+    *(leading * 10**power for power in range(3, 10) for leading in (1, 2, 5)),
+    *(count * unit * SECOND_NS for unit in (1, 60) for count in (1, 2, 5, 10, 15, 30)),
+    *(hours * 3600 * SECOND_NS for hours in (1, 2, 3, 6, 12)),
+    *(days * _DAY_NS for days in (1, 2, 7, 14, 30, 90, 365, 3650, 36_500)),
+)
+_TICK_STEPS_EVENTS = tuple(leading * 10**power for power in range(19) for leading in (1, 2, 5))
 
-
-def seldom_reported(samples: Sequence[BookSample]) -> bool:
-    """A book known only from a state dump is too short a line to see, and is drawn as dots."""
-    return sum(sample.recorded is not None for sample in samples) < len(samples) / 10
+Point = tuple[float, int | None]  # a share of the axis, and the value from there on; None is unknown
+Style = Literal["recounted", "recorded", "leaked", "pending"]
 
 
-def usage_chart(samples: Sequence[BookSample], resource: str, blamed: EventRow | None) -> str:
-    """A data URL: recorded against recounted, with their difference below."""
-    recounted = [sample.recounted.get(resource, 0) for sample in samples]
-    recorded = [math.nan if s.recorded is None else s.recorded.get(resource, 0) for s in samples]
-    symbol, size = unit(resource, max(map(abs, recounted)))
-    start_ns, span_ns = samples[0].at_ns, samples[-1].at_ns - samples[0].at_ns
-    by_time = len({sample.at_ns for sample in samples}) >= _FEWEST_TIMES
-    time_symbol, tick_ns = time_unit(max(span_ns // 3, SECOND_NS))
+class Layer(NamedTuple):
+    """SVG paths."""
 
-    def position(point: BookSample | EventRow) -> float:
-        return (point.at_ns - start_ns) / tick_ns if by_time else point.idx
+    style: Style
+    line: str
+    area: str
+    dots: str  # readings too brief to show as a line
 
-    x = [position(sample) for sample in samples]
-    excess = [(says - should) / size for says, should in zip(recorded, recounted, strict=True)]
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(5.4, 3), layout="constrained")
-        usage, drift = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        for values, color, width, label in (
-            (recorded, _RECORDED, 2.4, "recorded"),
-            (recounted, _RECOUNTED, 1.1, "recounted"),
-        ):
-            scaled = [value / size for value in values]
-            usage.step(x, scaled, where="post", color=color, linewidth=width, label=label)
-        drift.fill_between(x, excess, step="post", color=_RECORDED, alpha=0.2, linewidth=0)
-        drift.step(x, excess, where="post", color=_RECORDED, linewidth=1.2)
-        if seldom_reported(samples):
-            usage.plot(x, [value / size for value in recorded], "o", color=_RECORDED, markersize=4)
-            drift.plot(x, excess, "o", color=_RECORDED, markersize=4)
-        if blamed is not None:
-            for axes in (usage, drift):
-                label = f"event {blamed.idx}"
-                axes.axvline(position(blamed), color=_BLAME, linestyle="--", linewidth=0.9, label=label)
-        for axes in (usage, drift):
-            axes.axhline(0, color="#d1d5db", linewidth=0.6, zorder=0)
-            ticks = MaxNLocator(5 if axes is usage else 3, steps=(1, 2, 2.5, 5, 10), integer=size == 1)
-            axes.yaxis.set_major_locator(ticks)
-        usage.set_ylabel(symbol)
-        usage.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
-        drift.margins(y=0.2)
-        drift.set_ylabel("off by")
-        drift.set_xlabel(f"time since the first event ({time_symbol})" if by_time else "event")
-        image = io.BytesIO()
-        figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+class Lane(NamedTuple):
+    title: str
+    scale: str  # what its height stands for
+    layers: list[Layer]
+    tall: bool = False
+
+
+class Mark(NamedTuple):
+    """A moment or a period. Places are percentages of the axis."""
+
+    kind: str
+    start: float
+    end: float
+    text: str
+    idx: int
+
+
+class Tick(NamedTuple):
+    place: float
+    text: str
+
+
+class Chart(NamedTuple):
+    caption: str
+    lanes: list[Lane]
+    ticks: list[Tick]
+    marks: Sequence[Mark] = ()
+
+
+def percent(share: float) -> float:
+    return round(100 * min(max(share, 0), 1), 3)
+
+
+def layers(*series: tuple[Style, Sequence[Point]]) -> list[Layer]:
+    """Step lines on one scale, which includes zero. The last is drawn on top."""
+    values = [0, *(value for _, points in series for _, value in points if value is not None)]
+    low, high = min(values), max(values)
+    return [_layer(style, points, low, high if high > low else 1) for style, points in series]
+
+
+def _layer(style: Style, points: Sequence[Point], low: int, high: int) -> Layer:
+    def y(value: int) -> str:
+        return f"{HEIGHT * (high - value) / (high - low):.1f}"
+
+    line = area = dots = ""
+    for run in _known_runs(points):
+        (start, first), (end, _) = run[0], run[-1]
+        changes = [next(alike) for _, alike in groupby(run, lambda point: y(point[1]))][1:]
+        steps = "".join(f"H{x:.1f}V{y(value)}" for x, value in changes) + f"H{end:.1f}"
+        line += f"M{start:.1f} {y(first)}{steps}"
+        area += f"M{start:.1f} {y(0)}V{y(first)}{steps}V{y(0)}Z"
+        if end - start < WIDTH / 100 and len(run) < len(points):
+            dots += f"M{start:.1f} {y(first)}h0"
+    return Layer(style, line, area, dots)
+
+
+def _known_runs(points: Sequence[Point]) -> Iterator[list[tuple[float, int]]]:
+    placed = [(percent(share) * WIDTH / 100, value) for share, value in points]
+    for _, run in groupby(placed, lambda point: point[1] is None):
+        if known := [(x, value) for x, value in run if value is not None]:
+            yield known
+
+
+def ticks(axis: Axis) -> list[Tick]:
+    """At round times, or at round indexes."""
+    span = max(axis.end - axis.start, 1)
+    steps = _TICK_STEPS_NS if axis.by_time else _TICK_STEPS_EVENTS
+    step = min(step for step in steps if span / step <= _MOST_TICKS)
+    places = range(-(-axis.start // step) * step, axis.end + 1, step)
+    return [
+        Tick(percent(axis.share(at, at)), _tick_text(at, step) if axis.by_time else f"event {at}")
+        for at in places
+    ]
+
+
+def _tick_text(at_ns: int, step_ns: int) -> str:
+    day, _, time = iso_time_ns(at_ns).partition("T")
+    if at_ns % _DAY_NS == 0:
+        return day if not is_virtual(at_ns) else duration(at_ns) if at_ns else "0"
+    shown = ((60 * SECOND_NS, "hh:mm"), (SECOND_NS, "hh:mm:ss"), (10**6, "hh:mm:ss.mmm"))
+    return next((time[: len(form)] for least_ns, form in shown if step_ns >= least_ns), time[3:-1])

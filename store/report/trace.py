@@ -1,24 +1,23 @@
-"""Follows a few books and allocations through one fold of a log, keeping a bounded number of samples."""
+"""Follows a finding's books and its allocation through the events around its cause."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, cast
 
-from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book, BookKey
 from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import State
-from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.details import FindingDetails
 from hindcast.store.log.reader import Log
 
 SAMPLES = 500
+_EVENTS_AROUND = 100_000  # on each side, so that a long log costs no more than a short one
 _STEPS_TO_SETTLE = 30
 
 
-class BookId(NamedTuple):
+class TracedBook(NamedTuple):
     partition: str
     kind: str  # such as `queue.allocated`
     owner: str
@@ -41,49 +40,54 @@ class Custody(NamedTuple):
 
 @dataclass
 class Trace:
-    samples: dict[BookId, list[BookSample]]
-    custody: dict[tuple[int, int], Custody] = field(default_factory=dict)  # by violation id and event
+    samples: dict[TracedBook, list[BookSample]]
+    custody: dict[int, Custody] = field(default_factory=dict)  # by event
 
 
-def book_of(violation: Violation) -> BookId:
+def book_of(violation: Violation) -> TracedBook:
     kind = violation.book or ""
     level = violation.queue if kind.startswith(("user.", "group.")) else None
-    return BookId(violation.partition, kind, violation.book_owner or "", level)
+    return TracedBook(violation.partition, kind, violation.book_owner or "", level)
 
 
-def trace(log: Log, books: Sequence[BookId], detailed: Sequence[FindingDetails], progress: Progress) -> Trace:
-    result, history, last = Trace({book: [] for book in books}), History(), log.last_idx
-    state = history.state
-    wanted: dict[int, list[tuple[Violation, int]]] = {}
-    for details in detailed:
-        for row in details.nearby:
-            wanted.setdefault(log.resolve(row.idx), []).append((details.finding.violation, row.idx))
-    spread = {log.resolve(last * n // SAMPLES) for n in range(SAMPLES + 1)}
-    before_blame = {details.event.step - 1 for details in detailed}
-    for stop, following in pairwise([*sorted({*spread, *wanted, *before_blame} - {0}), last + 1]):
-        log.fold(history, stop)
-        progress("Charting", stop, last)
-        for violation, idx in wanted.get(stop, ()):
-            result.custody[violation.id, idx] = _custody(state, violation)
+def trace(log: Log, books: Sequence[TracedBook], details: FindingDetails) -> Trace:
+    violation, blamed = details.finding.violation, details.event
+    first = max(blamed.idx - _EVENTS_AROUND, log.first_idx)
+    last = min(max(blamed.idx, log.first_idx) + _EVENTS_AROUND, log.last_idx)
+    spread = {first + (last - first) * n // SAMPLES for n in range(SAMPLES + 1)} if books else set()
+    # A book that only a state dump reports is known at that one step.
+    proofs = {v.detected_idx for v in details.finding.books}
+    wanted: dict[int, list[int]] = {}
+    for row in details.nearby:
+        if row.idx >= log.first_idx:
+            wanted.setdefault(log.resolve(row.idx), []).append(row.idx)
+    stops = {log.resolve(idx) for idx in (*spread, *proofs, blamed.step - 1) if idx >= log.first_idx}
+    result, history = Trace({book: [] for book in books}), None
+    for stop, following in pairwise([*sorted({*stops, *wanted}), log.last_idx + 1]):
+        if history is None or stop - history.state.idx > _EVENTS_AROUND:
+            history = log.history_at(stop)
+        state = log.fold(history, stop).state
+        result.custody |= dict.fromkeys(wanted.get(stop, ()), _custody(state, violation))
         # An import's books disagree for a moment at each placement. A chart of that would be all spikes.
-        for _ in range(0 if stop in before_blame else _STEPS_TO_SETTLE):
+        for _ in range(0 if stop == blamed.step - 1 else _STEPS_TO_SETTLE):
             settling = history.checker.totals.settling
             if state.idx + 1 >= following or not any(_find(state, book) in settling for book in books):
                 break
             log.fold(history, log.resolve(state.idx + 1))
-        for book, samples in result.samples.items():
-            samples.append(_sample(state, book))
+        if first <= stop <= log.resolve(last):
+            for book, samples in result.samples.items():
+                samples.append(_sample(state, book))
     return result
 
 
-def _find(state: State, book: BookId) -> Book | None:
+def _find(state: State, book: TracedBook) -> Book | None:
     partition = state.partitions.get(book.partition)
     scope, _, name = book.kind.partition(".")
     key = cast(BookKey, (scope, book.owner, name, book.level))
     return partition.books.get(key) if partition else None
 
 
-def _sample(state: State, wanted: BookId) -> BookSample:
+def _sample(state: State, wanted: TracedBook) -> BookSample:
     if (book := _find(state, wanted)) is None:
         return BookSample(state.idx, state.now_ns, {} if wanted.kind in state.covered else None, {})
     recorded = state.units.unpack(book.recorded) if state.knows(book) else None
@@ -93,6 +97,6 @@ def _sample(state: State, wanted: BookId) -> BookSample:
 def _custody(state: State, violation: Violation) -> Custody:
     partition, key = state.partitions.get(violation.partition), violation.alloc_key or ""
     pod = partition.pods.get(key) if partition else None
-    listing = _find(state, BookId(violation.partition, "node.allocated", violation.node_id or ""))
+    listing = _find(state, TracedBook(violation.partition, "node.allocated", violation.node_id or ""))
     listed = key in listing.entries if listing and state.knows(listing) else None
     return Custody(pod is not None and pod.phase == "allocated", listed)

@@ -1,7 +1,5 @@
-import base64
 import re
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import pytest
 from support.sample_logs import SIZE, healthy_steps, imported_steps, leaking_steps, write_log
@@ -9,10 +7,9 @@ from support.sample_logs import SIZE, healthy_steps, imported_steps, leaking_ste
 from hindcast import InputError, report
 from hindcast.core.forensics.findings import findings
 from hindcast.core.model.events import decisions as d
-from hindcast.store.execution.progress import silent
 from hindcast.store.forensics.details import finding_details
 from hindcast.store.log.reader import open_log
-from hindcast.store.report.trace import BookId, trace
+from hindcast.store.report.trace import TracedBook, trace
 
 
 class Page(HTMLParser):
@@ -27,7 +24,8 @@ class Page(HTMLParser):
         self.links += [value for name, value in attrs if name in ("src", "href")]
 
     def handle_data(self, data):
-        self.text += data
+        if self.lasttag != "style":
+            self.text += data
 
 
 def page_of(location, steps, tmp_path):
@@ -38,32 +36,34 @@ def page_of(location, steps, tmp_path):
 def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
     page = page_of(location, leaking_steps(), tmp_path)
     parts = [
+        "The scheduler has leaked 1 GiB memory, 1.5 vcore of node capacity and of queue quota.",
         "2 proven findings in 18 events, 1 still open.",
-        "Leaked: 1 GiB memory, 1.5 vcore of node capacity and of queue quota",
-        "node n1: allocated (vcore)",
-        "The order of events",
-        "Event 11 · scheduler.log:11",
-        "allocated is off by 1 GiB memory, 1.5 vcore",
-        "Reproduction",
+        "Since 1970-01-01 00:00:09Z, at event 17. It lasted 1 s, to the end of the log.",
+        "Whom it blocks",
+        "Which bug",
+        "What to do",
         "no gaps",
+        "node n1: allocated",
+        "The order of events",
+        "scheduler.log:11",
+        "booked as 1.5",
     ]
     assert sorted(parts, key=page.text.index) == parts
-    assert all(link.startswith(("data:", "#")) for link in page.links)
-    image = next(link for link in page.links if link.startswith("data:"))
-    chart = ElementTree.fromstring(base64.b64decode(image.partition(",")[2]))
-    assert {"recorded", "recounted", "event 13"} <= set(chart.itertext())
+    assert all(link.startswith("https://issues.apache.org/") for link in page.links)
+    assert "svg" in page.tags
+    assert not page.tags & {"script", "link", "img"}
 
 
 def test_the_trace_shows_the_book_and_the_node_keeping_what_the_application_gave_up(tmp_path):
     with open_log(write_log(tmp_path / "log.db", leaking_steps())) as log:
         details, book = (
             finding_details(log, findings(log.violations())[1]),
-            BookId("default", "node.allocated", "n2"),
+            TracedBook("default", "node.allocated", "n2"),
         )
-        traced = trace(log, [book], [details], silent)
+        traced = trace(log, [book], details)
     samples = {sample.idx: (sample.recorded, sample.recounted) for sample in traced.samples[book]}
     assert (samples[11], samples[15], samples[17]) == (({}, {}), (SIZE, SIZE), (SIZE, {}))
-    custody = {idx: tuple(has) for (_, idx), has in traced.custody.items()}
+    custody = {idx: tuple(has) for idx, has in traced.custody.items()}
     assert (custody[10], custody[12], custody[17]) == ((False, False), (True, True), (False, True))
 
 
@@ -79,8 +79,8 @@ def test_a_clean_import_says_what_was_not_checked(tmp_path):
     page = page_of(tmp_path / "log.db", imported_steps(), tmp_path)
     assert "No proven violation in 11 events, in the books that could be checked." in page.text
     assert "the capture starts late" in page.text
-    assert "No source reports this book" in page.text
-    assert "Reproduction" not in page.text
+    assert "not reported" in page.text
+    assert "Which bug" not in page.text
 
 
 def test_the_page_does_not_grow_with_the_log(tmp_path):

@@ -1,0 +1,98 @@
+"""The views of the whole cluster at the cursor. Each returns what its template shows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from hindcast.cli.server.page.cursor import coverage
+from hindcast.cli.server.page.visit import Visit
+from hindcast.core.model.books import levels
+from hindcast.store.overview.applications import applications
+from hindcast.store.overview.nodes import NodeRow, nodes
+from hindcast.store.overview.queues import queue_tree, telling_resources
+from hindcast.store.report.verdict import verdict_on
+from hindcast.store.report.waits import held_by_leaks, waits_by_reason
+
+T = TypeVar("T")
+Shown = dict[str, Any]
+
+_PAGE_ROWS = 50
+_PAGE_QUEUES = 300
+_SHADES = 5  # besides that of an empty node
+
+
+class Paged(NamedTuple, Generic[T]):
+    rows: Sequence[T]
+    first: int  # from 0
+    total: int
+    size: int
+
+
+class MapCell(NamedTuple):
+    partition: str
+    name: str
+    style: str
+    text: str
+
+
+def paged(visit: Visit, rows: Sequence[T], size: int = _PAGE_ROWS) -> Paged[T]:
+    """A list may have shrunk since the cursor moved. Then its last page is shown."""
+    first = min(visit.number("skip"), max(len(rows) - 1, 0) // size * size)
+    return Paged(rows[first : first + size], first, len(rows), size)
+
+
+def verdict_view(visit: Visit) -> Shown:
+    found, background = visit.found, visit.background
+    return {
+        "verdict": verdict_on(visit.log, found),
+        "roots": [queue for queue in queue_tree(visit.standing) if not queue.depth],
+        "node_count": visit.standing.rows("node_spans", "count(*)")[0][0],
+        "drifts": list(visit.standing.drifts.values()),
+        "coverage": coverage(visit),
+        "blocked": visit.later(background.states, held_by_leaks) if found else None,
+        "diagnosis": visit.diagnosis() if found else None,
+    }
+
+
+def queues_view(visit: Visit) -> Shown:
+    tree, text = queue_tree(visit.standing), visit["q"].lower()
+    wanted = {(q.partition, level) for q in tree if text in q.path.lower() for level in levels(q.path)}
+    return {
+        "queues": paged(visit, [q for q in tree if (q.partition, q.path) in wanted], _PAGE_QUEUES),
+        "resources": telling_resources(tree, visit.resources),
+    }
+
+
+def nodes_view(visit: Visit) -> Shown:
+    resource, text = visit.resources[0], visit["q"].lower()
+    mapped = [node for node in nodes(visit.standing) if text in node.name.lower()]
+    listed = sorted(mapped, key=lambda node: (not node.findings, -(node.fullness(resource) or 0)))
+    return {"cells": [_cell(node, resource) for node in mapped], "nodes": paged(visit, listed)}
+
+
+def _cell(node: NodeRow, resource: str) -> MapCell:
+    share = node.fullness(resource)
+    text = f"{share:.0%} full" if share is not None else f"no {resource}" if node.capacity else "size unknown"
+    if node.findings:
+        certainty = node.findings[0].violation.certainty
+        return MapCell(
+            node.partition, node.name, certainty, f"{text}, {'wrong' if certainty == 'proven' else 'suspect'}"
+        )
+    if not node.schedulable:
+        return MapCell(node.partition, node.name, "drained", f"{text}, drained")
+    shade = "" if share is None else f"f{min(math.ceil(share * _SHADES), _SHADES)}"
+    return MapCell(node.partition, node.name, shade, text)
+
+
+def waiting_view(visit: Visit) -> Shown:
+    return {"groups": visit.later(visit.background.states, waits_by_reason, visit.idx, key=visit.idx)}
+
+
+def applications_view(visit: Visit) -> Shown:
+    text = visit["q"].lower()
+    matching = [
+        app
+        for app in applications(visit.standing, with_finished=bool(visit["finished"]))
+        if any(text in (name or "").lower() for name in (app.name, app.queue, app.user, app.state))
+    ]
+    return {"applications": paged(visit, matching)}

@@ -1,0 +1,85 @@
+"""Finding an object by name, and the views of one object and of one finding."""
+
+from typing import NamedTuple, cast, get_args
+
+from starlette.responses import RedirectResponse, Response
+
+from hindcast.cli.server.page.cluster_views import Shown
+from hindcast.cli.server.page.visit import Visit
+from hindcast.core.errors import InputError
+from hindcast.core.explain.answers import Explanation, Kind
+from hindcast.core.model.events.base import DEFAULT_PARTITION
+from hindcast.core.text.suggest import quoted, unknown
+from hindcast.store.api.explain import explain
+from hindcast.store.log.reader import Log
+from hindcast.store.overview.axis import Axis, axis_between, times_of
+from hindcast.store.overview.lifelines import MOST_HELD, held_lifelines, own_lifelines, touched_by
+from hindcast.store.overview.search import pod_names, search
+from hindcast.store.overview.series import ObjectName
+from hindcast.store.report.charts import Chart, Tick, ticks
+from hindcast.store.report.evidence import evidence_for
+from hindcast.store.report.timeline import usage_chart
+
+_MOST_HITS = 25
+
+
+class DrawnLife(NamedTuple):
+    axis: Axis
+    ticks: list[Tick]
+    usage: Chart | None
+    touches: list[ObjectName]
+
+
+def search_view(visit: Visit) -> Shown | Response:
+    hits = search(visit.log, visit["q"], _MOST_HITS) if visit["q"] else {}
+    every = [hit for of_kind in hits.values() for hit in of_kind]
+    if len(only := [hit for hit in every if hit.is_called(visit["q"])] or every) == 1:
+        kind, partition, name, _ = only[0]
+        return RedirectResponse(visit.link("object", kind=kind, name=name, partition=partition))
+    return {"hits": hits, "most_hits": _MOST_HITS}
+
+
+def object_view(visit: Visit) -> Shown:
+    if visit["kind"] not in get_args(Kind):
+        raise InputError(unknown("kind", visit["kind"], get_args(Kind)))
+    name = visit.request.query_params.get("name", "")
+    owner = ObjectName(cast(Kind, visit["kind"]), visit["partition"] or DEFAULT_PARTITION, name)
+    log, background = visit.log, visit.background
+    own = own_lifelines(log, owner)
+    if not own:
+        raise InputError(f"this log has no {owner.kind} named {quoted(name)}. Try the search.")
+    lines = [*own, *held_lifelines(log, owner, visit.idx)]
+    periods = [period for line in lines for period in line.periods]
+    first_idx = min(period.from_idx for line in own for period in line.periods)
+    last_idx = max(period.to_idx or log.last_idx for line in own for period in line.periods)
+    exists = first_idx <= visit.idx
+    return {
+        "owner": owner,
+        "title": pod_names(log, [name]).get(name, name) if owner.kind == "pod" else name,
+        "first_idx": first_idx,
+        "lines": lines,
+        "most_held": MOST_HELD,
+        "times": times_of(log, {log.last_idx, *(idx or 0 for period in periods for idx in period[:2])}),
+        "life": visit.later(background.charts, _life, owner, first_idx, last_idx, visit.resources[0]),
+        "told": visit.later(background.states, _explain, owner, visit.idx) if exists else None,
+    }
+
+
+def _life(log: Log, owner: ObjectName, first_idx: int, last_idx: int, resource: str) -> DrawnLife:
+    axis = axis_between(log, max(first_idx, log.first_idx), max(last_idx, log.first_idx))
+    usage = None if owner.kind == "pod" else usage_chart(log, axis, resource, owner)
+    return DrawnLife(axis, ticks(axis), usage, touched_by(log, owner))
+
+
+def _explain(log: Log, owner: ObjectName, idx: int) -> Explanation:
+    return explain(log, owner.name, at=idx, kind=owner.kind, partition=owner.partition).objects[0]
+
+
+def finding_view(visit: Visit) -> Shown:
+    finding = visit.finding()
+    key = (finding.violation.id, visit.log.last_idx)
+    return {
+        "finding": finding,
+        "evidence": visit.later(visit.background.states, evidence_for, finding, key=key),
+        "diagnosis": visit.diagnosis(),
+    }

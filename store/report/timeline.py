@@ -1,0 +1,84 @@
+"""The chart of a whole cluster over time: usage, pending work, findings, gaps and restarts."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from hindcast.core.forensics.coverage import KnownGap
+from hindcast.core.forensics.findings import Finding
+from hindcast.core.text.wording import figure
+from hindcast.store.log.reader import Log
+from hindcast.store.overview.axis import Axis, indexes_along, times_of
+from hindcast.store.overview.series import ObjectName, pending_asks, usage
+from hindcast.store.report.charts import Chart, Lane, Mark, Point, layers, percent, ticks
+
+SAMPLES = 500
+_MOST_MARKS = 200  # of each kind
+
+
+def usage_chart(
+    log: Log, axis: Axis, resource: str, owner: ObjectName | None = None, found: Sequence[Finding] = ()
+) -> Chart:
+    """What the pods hold, with what the findings have leaked drawn on top of it, and the asks that wait."""
+    indexes = indexes_along(log, axis, SAMPLES)
+    used = usage(log, indexes, resource, owner)
+    booked = [held + leaked for held, leaked in zip(used, _leaked(found, indexes, resource), strict=True)]
+    series = layers(("leaked", _points(booked)), ("recounted", _points(used)))
+    scale = f"up to {figure(resource, max(booked))}"
+    lanes = [Lane(f"{resource} in use", scale, series[booked == used :], tall=True)]
+    if owner is None or owner.kind != "node":
+        asks = pending_asks(log, indexes, owner)
+        lanes.append(Lane("Pending", f"up to {max(asks):,}", layers(("pending", _points(asks)))))
+    return Chart(f"{resource} in use, and pending asks", lanes, ticks(axis))
+
+
+def timeline(
+    log: Log, axis: Axis, resource: str, found: Sequence[Finding], gaps: Sequence[KnownGap]
+) -> Chart:
+    chart = usage_chart(log, axis, resource, found=found)
+    return chart._replace(marks=list(_marks(log, axis, found, gaps)))
+
+
+def _points(values: Sequence[int]) -> list[Point]:
+    return [(n / SAMPLES, value) for n, value in enumerate(values)]
+
+
+def _leaked(found: Sequence[Finding], indexes: Sequence[int], resource: str) -> list[int]:
+    """On the nodes or in the queues, whichever has lost more: one leak is often in both."""
+    changes = {book: [0] * (len(indexes) + 1) for book in ("node.allocated", "queue.allocated")}
+    for v in (violation for finding in found for violation in finding.violations):
+        excess = (v.excess or {}).get(resource, 0)
+        counted = v.book == "node.allocated" or (v.book, v.queue) == ("queue.allocated", "root")
+        if v.book and counted and v.certainty == "proven" and excess > 0:
+            changes[v.book][bisect_left(indexes, v.idx)] += excess
+            changes[v.book][-1 if v.healed_idx is None else bisect_left(indexes, v.healed_idx)] -= excess
+    return list(map(max, *map(accumulate, changes.values())))[:-1]
+
+
+def _marks(log: Log, axis: Axis, found: Sequence[Finding], gaps: Sequence[KnownGap]) -> Iterator[Mark]:
+    restarts = {
+        idx for (idx,) in log.database.rows("select idx from restart_log where idx <= ?", log.last_idx)
+    }
+    periods = {
+        "gap": [(gap.idx, gap.idx, f"Gap: {gap.reason}") for gap in gaps if gap.idx not in restarts],
+        "restart": [(idx, idx, "The scheduler restarted") for idx in sorted(restarts)],
+        "suspected": [_period(log, finding) for finding in found if not finding.proven],
+        "proven": [_period(log, finding) for finding in found if finding.proven],
+    }
+    for kind, of_kind in periods.items():
+        times = times_of(log, (idx for first, last, _ in of_kind for idx in (first, last)))
+        # Of the marks that would be drawn on top of each other, the first is kept.
+        drawn: dict[int, Mark] = {}
+        for first, last, text in of_kind:
+            start, end = axis.share(first, times[first]), axis.share(last, times[last])
+            if end >= 0 and start <= 1:
+                mark = Mark(kind, percent(start), percent(end), text, first)
+                kept = drawn.setdefault(slot := round(mark.start * _MOST_MARKS / 100), mark)
+                drawn[slot] = kept._replace(end=max(kept.end, mark.end))
+        yield from drawn.values()
+
+
+def _period(log: Log, finding: Finding) -> tuple[int, int, str]:
+    healed, violation = finding.last_healed, finding.violation
+    last = healed.healed_idx if healed and healed.healed_idx else log.last_idx
+    return violation.idx, last, f"{violation.certainty.capitalize()}: {violation.message}"
