@@ -17,6 +17,7 @@ from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.replay.derivation.queue_files import as_placed, queue_file
 from hindcast.core.replay.derivation.survey import SeenApp, SeenPod, Survey
+from hindcast.core.replay.derivation.unknown_constraints import passed_over
 from hindcast.core.scheduler.placement import DEFAULT_QUEUE
 from hindcast.core.text.wording import plural
 from hindcast.core.workloads.scenario.writer import Timed
@@ -36,6 +37,10 @@ _COUNTED = {
     "races": ("request", "that overtook a placement landed inside its scheduling cycle."),
     "gangs": ("gang", "asked for the sum of the placeholders seen, with one task group for each size."),
     "victims": ("preempted pod", "ended when the log says so, whether or not the model preempts."),
+    "passed_over": (
+        "pod",
+        "of unknown constraints, never placed although there was room and no limit, could run on no node.",
+    ),
     "unasked": ("pod", "with no ask in the log asked at the moment of placement."),
     "unsized": ("node", "of unknown size held at most what the log shows there."),
     "unqueued": ("application", f"of unknown queue ran in {DEFAULT_QUEUE}."),
@@ -50,6 +55,9 @@ class Derived:
     def __init__(self, read: Reader, config: str | None) -> None:
         self._read, self._fixed_config = read, config is not None
         self._survey = survey = Survey(read())
+        descriptions = survey.descriptions
+        if unknown := {key for key in survey.never_placed if not descriptions.knows_constraints(key)}:
+            descriptions.passed_over = passed_over(read(), unknown, survey.queues)
         config = survey.config if config is None else config
         self.configured = config is not None
         self._config = as_placed(_from_queues_seen(survey) if config is None else config)
@@ -61,6 +69,7 @@ class Derived:
         counts = {
             **survey.counts,
             "races": len(survey.races),
+            "passed_over": len(survey.descriptions.passed_over),
             "gangs": sum(bool(app.gang and app.gang.total) for app in apps),
             "unqueued": sum(app.spec.queue is None for app in apps),
         }

@@ -65,6 +65,8 @@ class Survey:
         self.queues: dict[str, QueueSpec] = {}
         self.descriptions = Descriptions()
         self.config: str | None = None
+        self.never_placed: set[str] = set()  # keys
+        self._placed: set[str] = set()
         self.counts: Counter[str] = Counter()
         self._apps: dict[str, SeenApp] = {}
         self._pods: dict[str, SeenPod] = {}
@@ -79,7 +81,9 @@ class Survey:
                     self._note_race(race)
         self.counts["unsized"] += len(self._loads)
         self.races = {idx: (race, pod) for idx, (race, pod) in self.races.items() if race.evident}
+        self.never_placed -= self._placed
         for _, pod in self.races.values():
+            self.never_placed.discard(pod.spec.key)
             pod.raced = True
             self.pods[pod.idx] = pod
 
@@ -169,6 +173,7 @@ class Survey:
     def _asked(self, record: Record, event: d.AskAdded) -> None:
         if app := self._apps.get(event.app):
             pod = self._pods[event.key] = SeenPod(record.idx, event, app)
+            self.never_placed.add(event.key)
             if event.placeholder:
                 app.marks_placeholders = True
                 self._count_placeholder(pod)
@@ -199,6 +204,8 @@ class Survey:
         if (pod := self._pods.get(event.key)) is None:
             return
         pod.node, pod.placed_ns = event.node, record.at_ns
+        self._placed.add(event.key)
+        self.descriptions.note_placement(event.key, event.node)
         self._weigh(pod, 1)
         if pod.app.first_placed_ns is None:
             pod.app.first_placed_ns = record.at_ns
@@ -214,6 +221,7 @@ class Survey:
     def _pair(self, member: SeenPod, placeholder: SeenPod) -> None:
         self._count_placeholder(placeholder)
         member.slot, self.pods[member.idx] = placeholder.slot, member
+        self._placed.add(member.spec.key)
 
     def _releasing(self, record: Record, event: d.Releasing) -> None:
         if event.reason == "TIMEOUT" and (pod := self._pods.get(event.key)):
