@@ -15,6 +15,7 @@ from hindcast.core.forensics.findings import (
     verdict,
 )
 from hindcast.core.forensics.narration import abbreviate, narrate
+from hindcast.core.invariants.evidence import OLDER_THAN_LOG
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import duration, plural
@@ -135,7 +136,9 @@ def _suggest(*commands: str) -> None:
 
 def _show_details(details: FindingDetails, violation: Violation) -> None:
     finding = details.finding
-    say(f"First bad event: {violation.idx}", bold=True, color="red")
+    older = violation.message.endswith(OLDER_THAN_LOG)
+    label = "The cause is older than the log. First seen at event" if older else "First bad event:"
+    say(f"{label} {violation.idx}", bold=True, color="red")
     say(f"{violation.invariant}: {violation.message}", bold=True)
     say()
     if details.event.idx != violation.idx:

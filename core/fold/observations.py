@@ -28,6 +28,7 @@ def posted(ledger: Ledger, event: Posted) -> None:
 @folds(Observed)
 def observed(ledger: Ledger, event: Observed) -> None:
     partition = ledger.partition(event)
+    ledger.state.version = event.version or ledger.state.version
     for posting in event.postings:
         ledger.post_explicit(partition, posting).observed = True
     for reading in event.readings:

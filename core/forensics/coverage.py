@@ -42,7 +42,7 @@ class Coverage(Struct, frozen=True):
             ("Not judged on an import", "whether waiting work could have run (stuck, idle, starved)"),
             (
                 "Compared with the real pods",
-                "yes" if self.pods else "no; that takes a pod list or the shim's lines",
+                "yes" if self.pods else "no; that takes a pod list, a watch or a state dump",
             ),
         ]
         return [(label, text) for label, text in parts if text]

@@ -8,8 +8,10 @@ its wrong books, or an ask waits for room that a leak has taken from its queue o
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import levels
@@ -55,13 +57,38 @@ class Finding(Struct, frozen=True):
             scope = (violation.book or "").partition(".")[0]
             return _WIDEST_SCOPE_LAST.index(scope), -len(violation.queue or "")
 
-        return sorted((v for v in self.violations if v.excess), key=order)
+        by_book: dict[Hashable, list[Violation]] = {}
+        for v in self.violations:
+            if v.excess:
+                by_book.setdefault((v.partition, v.book, v.book_owner, v.queue), []).append(v)
+        return sorted(map(_summed, by_book.values()), key=order)
 
 
-def precedence(violation: Violation) -> tuple[bool, int, bool, int, int]:
-    """Proven before suspected, then the earliest cause, then whichever says most about an allocation."""
+def _summed(parts: list[Violation]) -> Violation:
+    """One book's violations as one: those that are open if any is, as the book stood at the last of them."""
+    parts = [part for part in parts if part.healed_idx is None] or parts
+    excess: Counter[str] = Counter()
+    for part in parts:
+        excess.update(part.excess or {})
+    return replace(max(parts, key=attrgetter("id")), excess=dict(excess))
+
+
+def precedence(violation: Violation) -> tuple[bool, int, bool, bool, int, int]:
+    """Proven before suspected, then the earliest cause, then an open one, then the most telling."""
     vague, rank = violation.alloc_key is None, _HEADLINE_RANK.get(violation.invariant, 1)
-    return violation.certainty != "proven", violation.idx, vague, rank, violation.id
+    return (
+        violation.certainty != "proven",
+        violation.idx,
+        violation.healed_idx is not None,
+        vague,
+        rank,
+        violation.id,
+    )
+
+
+def _headline(group: list[Violation]) -> Violation:
+    """One that is still open, if an equally certain one is."""
+    return min(group, key=lambda v: (v.certainty != "proven", v.healed_idx is not None, precedence(v)))
 
 
 def findings(violations: Iterable[Violation]) -> list[Finding]:
@@ -76,8 +103,8 @@ def findings(violations: Iterable[Violation]) -> list[Finding]:
         group.append(violation)
         for link in _links(violation, seeking=False):
             offered.setdefault(link, []).append((violation, group))
-    found = (Finding(min(group, key=precedence), group) for group in groups)
-    return sorted(found, key=lambda finding: precedence(finding.violation))
+    groups.sort(key=lambda group: min(map(precedence, group)))
+    return [Finding(_headline(group), group) for group in groups]
 
 
 def _links(violation: Violation, seeking: bool) -> Iterator[Hashable]:
@@ -121,6 +148,9 @@ def describe_leak(violations: Iterable[Violation]) -> str:
     parts = [f"{amount} of {' and of '.join(names)}" for amount, names in places.items()]
     if slots := sum(totals.get("queue.slots", {}).values()):
         parts.append(plural(slots, "application slot"))
+    for owner in ("user", "group"):
+        if slots := sum(totals.get(f"{owner}.running", {}).values()):
+            parts.append(f"{plural(slots, 'application slot')} of a {owner}")
     return "; ".join(parts)
 
 

@@ -8,30 +8,47 @@ from hindcast.core.importers.kubernetes.cluster_feeds import ClusterFeeds
 from hindcast.core.importers.source_events import (
     ClusterEvent,
     FeedEvent,
+    PodEvent,
     SawAlive,
     SawEnd,
     SawInstance,
     SawLost,
     SawNodeAdded,
     SawPodList,
+    SawReply,
     SawReporting,
     SawStart,
     SourceEvent,
 )
 from hindcast.core.importers.timeline import allocations, apps, cluster, pod_check, swaps, usage
 from hindcast.core.importers.timeline.allocations import settle_held, write_held
+from hindcast.core.importers.timeline.empty_apps import suspect_empty_applications
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
 from hindcast.core.importers.timeline.memory import NEVER
 from hindcast.core.importers.timeline.merge import Ordered, joined, merged
+from hindcast.core.importers.timeline.objects import note_version
 from hindcast.core.importers.timeline.overlap import Overlap
 from hindcast.core.importers.timeline.state import HANDLERS, ImportState
 from hindcast.core.importers.timeline.summary import Summary
 from hindcast.core.importers.yarn import containers
+from hindcast.core.importers.yunikorn import health, replies, shim_tasks, usage_audit
 from hindcast.core.importers.yunikorn.dump_audit import take_dump
 from hindcast.core.importers.yunikorn.dumps import SawDump
 from hindcast.core.model.events.base import Event
 
-_MODULES_WITH_HANDLERS = (allocations, apps, cluster, containers, pod_check, swaps, usage)
+_MODULES_WITH_HANDLERS = (
+    allocations,
+    apps,
+    cluster,
+    containers,
+    health,
+    replies,
+    shim_tasks,
+    swaps,
+    usage,
+    usage_audit,
+)
+_ALWAYS_ADMITTED = frozenset({SawNodeAdded, *SawReply.__subclasses__()})
 
 
 class Timeline:
@@ -85,8 +102,12 @@ class Timeline:
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
         importer, handler = self._importer, HANDLERS.get(type(seen))
         importer.resolve(seen)
-        if (handler is None or not feed.live or type(seen) is SawNodeAdded) and not self._admit(feed, seen):
+        if (handler is None or not feed.live or type(seen) in _ALWAYS_ADMITTED) and not self._admit(
+            feed, seen
+        ):
             return
+        if importer.second_holders.apps and isinstance(seen, PodEvent):
+            importer.second_holders.resolve(seen, importer.held)
         feed.last = seen
         if importer.held is not None:
             settle_held(importer, importer.held, seen)
@@ -98,7 +119,12 @@ class Timeline:
             importer.recent.append(seen)
             handler(importer, seen)
         elif isinstance(seen, SawStart):
+            fresh_idx = importer.trust.fresh_idx
             self._coverage.start(feed, seen)
+            if importer.trust.fresh_idx != fresh_idx:
+                shim_tasks.forget_tasks(importer, seen)
+            if not seen.may_be_reload:
+                note_version(importer, seen, seen.version)
 
     def _admit(self, feed: SourceFeed, seen: SourceEvent) -> bool:
         """Deal with all that is not a live feed's ordinary source event. True if it is to be handled."""
@@ -123,6 +149,9 @@ class Timeline:
                     self._coverage.begin(opening, opening.first)
             write_held(self._importer)
             take_dump(self._importer, self._coverage, seen)
+        elif isinstance(seen, SawReply):
+            if self._coverage.knows_scheduler:
+                HANDLERS[type(seen)](self._importer, seen)
         else:
             if not feed.live:
                 self._coverage.begin(feed, seen)
@@ -187,6 +216,7 @@ class Timeline:
             self.close(feed)
         importer.deadlines.run_until(NEVER)
         pod_check.conclude_pod_check(importer)
+        suspect_empty_applications(importer, SawEnd(importer.heard_ns, "", ""), busy=())
         self._cluster.finish()
         return self.summary()
 

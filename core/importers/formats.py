@@ -10,7 +10,15 @@ from hindcast.core.importers.kubernetes.formats import (
 )
 from hindcast.core.importers.source_format import SourceFormat
 from hindcast.core.importers.yarn.formats import ResourceManagerLog
-from hindcast.core.importers.yunikorn.formats import ConsoleLog, EventBatch, EventStream, StateDump
+from hindcast.core.importers.yunikorn.formats import (
+    ClustersReply,
+    ConsoleLog,
+    EventBatch,
+    EventStream,
+    HealthCheckReply,
+    StateDump,
+    UsageReply,
+)
 
 # A file is of the first format that recognises it.
 FORMATS: tuple[SourceFormat, ...] = (
@@ -18,6 +26,9 @@ FORMATS: tuple[SourceFormat, ...] = (
     EventBatch(),
     EventStream(),
     StateDump(),
+    UsageReply(),
+    HealthCheckReply(),
+    ClustersReply(),
     NodeList(),
     PodList(),
     KubernetesEventList(),

@@ -56,6 +56,10 @@ class SourceEvent(Struct, gc=False):
         """Equal for two sources' reports of one transition. None for a kind that is never merged."""
         return None
 
+    def explains(self) -> Hashable | None:
+        """The kind and identity of a transition for which this record is the better one to show."""
+        return None
+
     def absorb(self, other: Self) -> None:
         """Take what another source's report of the same transition adds."""
         for name in self.__struct_fields__:
@@ -359,6 +363,9 @@ class SawReleaseMissNode(PodEvent):
 
     termination: str = ""
 
+    def explains(self) -> Hashable:
+        return SawReleased, self.key
+
 
 class SawRolledBack(PodEvent):
     """The shim has returned an allocation to pending."""
@@ -438,12 +445,17 @@ class SawSnapshot(SourceEvent):
     """Without content, it stands for a state dump that the log already holds."""
 
 
+class SawReply(SawSnapshot):
+    """One of YuniKorn's replies that have no time. It covers none either."""
+
+
 class RealPod(NamedTuple):
     name: str  # namespace/name
     node: str
     phase: str
     ours: bool  # YuniKorn schedules it
     changed_ns: int  # its newest timestamp
+    may_await_volumes: bool = False
 
 
 class SawPodList(SawSnapshot):

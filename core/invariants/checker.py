@@ -108,6 +108,8 @@ class Checker:
                 if self._surroundings or touched.constrained:
                     self._surroundings.follow(touched)
                 self.liveness.follow(touched)
+            elif type(cause) is Observed and cause.older:
+                evidence.mark_older(tracker, touched.cause_idx)
         if totals.settling:
             totals.settle()
         if tracker.unsettled:
@@ -137,8 +139,8 @@ class Checker:
             if not state.imported and (troubled or pod.phase == "replacing"):
                 draft = applications.check_swap_can_finish(pod)
                 tracker.update(("swap", app.partition.name, pod.spec.key, ""), draft, idx)
-            if pod.gone and troubled:
-                tracker.update(("pods", app.partition.name, pod.spec.key, ""), None, idx)
+        if tracker.open and state.imported:
+            evidence.heal_disputes(tracker, touched)
         if apps:
             self._check_apps(apps, idx)
         for node in touched.nodes:

@@ -124,6 +124,8 @@ class ClusterInfo(Struct, rename="camel"):
 
 
 class PodCondition(Struct, rename="camel"):
+    type: str = ""
+    status: str = ""
     last_transition_time: str | None = None
 
 
@@ -141,12 +143,53 @@ class CachedPod(Struct, rename="camel"):
     status: CachedStatus | None = None
 
 
-class ShimCache(Struct):
+class CachedPodState(Struct, rename="camel"):
+    assumed: bool = False  # it has been given a node, and is not known to run there yet
+    all_volumes_bound: bool = False
+
+
+class ShimCache(Struct, rename="camel"):
     pods: dict[str, CachedPod] | None = None  # by namespace/name
+    scheduling_state: dict[str, CachedPodState] | None = None
 
 
 class Diagnostics(Struct):
     cache: ShimCache | None = None
+
+
+class HealthCheck(Struct, rename="pascal"):
+    name: str = ""
+    succeeded: bool = True
+    description: str = ""
+    diagnosis_message: str = ""
+
+
+class HealthReply(Struct, rename="pascal"):
+    """`/ws/v1/scheduler/healthcheck`."""
+
+    health_checks: list[HealthCheck] | None = None
+
+
+class QueueUsage(Struct, rename="camel"):
+    queue_path: str
+    resource_usage: dict[str, int | dict[str, int]] | None = None
+    running_applications: list[str] | None = None
+    children: "list[QueueUsage] | None" = None
+
+    @property
+    def used(self) -> Quantities:
+        """Early versions put the quantities one level down, under `Resources`."""
+        amounts = (v if isinstance(v, dict) else {k: v} for k, v in (self.resource_usage or {}).items())
+        return {name: amount for part in amounts for name, amount in part.items()}
+
+
+class UsageTracker(Struct, rename="camel"):
+    """One user's or one group's part of `/ws/v1/partition/default/usage/users` or `/groups`."""
+
+    user_name: str = ""
+    group_name: str = ""
+    groups: dict[str, str] | None = None  # a user's, by application
+    queues: QueueUsage | None = None
 
 
 class Dump(Struct, rename="camel"):

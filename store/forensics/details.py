@@ -102,6 +102,8 @@ def _query(violation: Violation) -> str:
     if violation.rule == "orphan" and violation.node_id:
         unheld = "alloc_key not in (select alloc_key from allocations)"
         return f"select * from node_allocations where node_id = {_literal(violation.node_id)} and {unheld}"
+    if violation.rule in ("unbound", "uncounted", "uncounted-foreign") and violation.alloc_key:
+        return f"select * from pods where alloc_key = {_literal(violation.alloc_key)}"
     if violation.book:
         return "select * from books where recorded <> recounted"
     if violation.invariant in ("idle", "starved") and violation.alloc_key:

@@ -44,7 +44,7 @@ class _Target(Struct):
     api_group: str = field(default="", name="apiGroup")
 
 
-class _Outcome(Struct):
+class _RequestOutcome(Struct):
     code: int = 0
 
 
@@ -57,7 +57,7 @@ class _GoogleCall(Struct, rename="camel"):
 
     method_name: str = ""
     resource_name: str = ""
-    status: _Outcome = field(default_factory=_Outcome)
+    status: _RequestOutcome = field(default_factory=_RequestOutcome)
     request: Any = None
     response: Any = None
 
@@ -68,7 +68,7 @@ class _AuditRecord(Struct, rename="camel"):
     request_uri: str = field(default="", name="requestURI")
     user: _Caller = field(default_factory=_Caller)
     object_ref: _Target = field(default_factory=_Target)
-    response_status: _Outcome = field(default_factory=_Outcome)
+    response_status: _RequestOutcome = field(default_factory=_RequestOutcome)
     request_object: Any = None
     response_object: Any = None
     proto_payload: _GoogleCall | None = None
@@ -163,7 +163,7 @@ def _from_google(call: _GoogleCall) -> _AuditRecord:
         stage="ResponseComplete",
         verb=method[3],
         object_ref=_Target(method[1], method[2] or "", path[1] or "", path[2] or ""),
-        response_status=_Outcome(200),
+        response_status=_RequestOutcome(200),
         request_object=call.request,
         response_object=call.response,
     )

@@ -19,6 +19,7 @@ from hindcast.core.importers.kubernetes.cluster_events import (
 from hindcast.core.importers.kubernetes.placements import Placements
 from hindcast.core.importers.source_events import ClusterEvent, SawPodList, SourceEvent
 from hindcast.core.importers.timeline.memory import Latest
+from hindcast.core.importers.timeline.pod_check import compare_watched_pod
 from hindcast.core.importers.timeline.state import ImportState
 from hindcast.core.model.cluster import Seen, news_in
 from hindcast.core.model.events.cluster import ENDED_PHASES, NodeDeleted, NodeSeen, PodDeleted, PodSeen
@@ -36,6 +37,7 @@ class ClusterTracker:
         self._remarks = Latest[SawPodRemark]()  # on pods that nothing has described yet
         self._last_list: SawPodList | None = None
         self.follows_changes = False  # a watch or an audit log is among the sources
+        self.is_comparing = False  # the record at hand is one of theirs, and there is a scheduler to check
 
     def add(self, seen: ClusterEvent) -> None:
         match seen:
@@ -139,6 +141,8 @@ class ClusterTracker:
             self._remarked(remark)
         if self._placements:
             self._placements.follow_pod(seen, pods[about.key], is_new=real is None)
+        elif self.is_comparing:
+            compare_watched_pod(self._importer, seen, pods[about.key])
 
     def _delete_pod(self, seen: SourceEvent, key: str) -> None:
         self._versions.pop(key, None)
@@ -148,6 +152,8 @@ class ClusterTracker:
             self._importer.write(seen, PodDeleted(key))
             if self._placements:
                 self._placements.follow_pod(seen, real, is_new=False)
+            elif self.is_comparing:
+                compare_watched_pod(self._importer, seen, real)
 
     def _node_reported(self, seen: SawNode) -> None:
         name = seen.node.node

@@ -6,9 +6,10 @@ books into a violation. That is sound only while one of the scheduler's own sour
 """
 
 from hindcast.core.importers.kubernetes.cluster import ClusterTracker
-from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource, SawConfig
+from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource, SawConfig, SawPod
 from hindcast.core.importers.kubernetes.placements import Placements
 from hindcast.core.importers.source_events import ClusterEvent, SawLost, SawPodList, SourceEvent
+from hindcast.core.importers.timeline import pod_check
 from hindcast.core.importers.timeline.allocations import write_held
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
 from hindcast.core.importers.timeline.overlap import Overlap
@@ -46,12 +47,16 @@ class ClusterFeeds:
             self._configured(seen)
         elif isinstance(seen, ClusterEvent):
             self._reach(seen)
+            self._tracker.is_comparing = feed.of_changes and not self._alone
             self._tracker.add(seen)
+            if self._tracker.is_comparing:
+                pod_check.note_watched(self._importer, seen, seen.pod if isinstance(seen, SawPod) else None)
+            self._tracker.is_comparing = False
         elif isinstance(seen, SawPodList):
             self._reach(seen)
             self._tracker.pods_listed(seen)
             if not self._alone:
-                self._importer.pod_lists.append(seen)
+                pod_check.compare_pod_list(self._importer, seen)
 
     def finish(self) -> None:
         self._tracker.finish()

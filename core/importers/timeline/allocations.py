@@ -28,8 +28,9 @@ from hindcast.core.importers.source_events import (
 )
 from hindcast.core.importers.timeline.apps import take_slot
 from hindcast.core.importers.timeline.endings import credit_orphan, end_pod, refund, release, termination
-from hindcast.core.importers.timeline.memory import Orphan
+from hindcast.core.importers.timeline.memory import Departure, Orphan
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node
+from hindcast.core.importers.timeline.second_holders import add_second_holder, is_held_by_another
 from hindcast.core.importers.timeline.state import PATIENCE_NS, ImportState, handles
 from hindcast.core.importers.timeline.usage import learn_user, take_credit
 from hindcast.core.model.events.base import Posting
@@ -113,6 +114,9 @@ def allocated(importer: ImportState, seen: SawAllocated) -> None:
 def _allocate(importer: ImportState, seen: SawAllocated, app: App) -> Pod | None:
     partition, key = importer.partition, seen.key
     pod, node, size = partition.pods.get(key), seen.node, seen.size
+    if pod and pod.app is not app and is_held_by_another(importer, pod, app.id):
+        node, size = node or pod.node or "", size or pod.spec.resources
+        key, pod = add_second_holder(importer, seen, key, app.id), None
     if pod and pod.phase == "allocated":
         if node and pod.node is None and ensure_node(importer, seen, node):
             importer.write(seen, PodChanged(key, pod.app.id, node=node))
@@ -232,7 +236,7 @@ def _node_will_say(importer: ImportState, pod: Pod) -> bool:
 
 def _end_uncommitted(importer: ImportState, seen: SawReleased, pod: Pod | None) -> None:
     """The release was logged before the commit, so the pod ends while it still looks pending."""
-    importer.departed.pods.put(seen.key, (pod.spec if pod else None, seen.at_ns))
+    importer.departed.pods.put(seen.key, Departure(importer.state.idx, seen.at_ns, pod.spec if pod else None))
     if pod and seen.termination != REPLACED:
         end_pod(importer, seen, pod, seen.termination)
 
@@ -295,7 +299,8 @@ def rolled_back(importer: ImportState, seen: SawRolledBack) -> None:
             _roll_back(importer, seen, pod)
     elif (
         pod is None
-        and (ask := importer.departed.pods.pop(seen.key, (None, 0))[0])
+        and (departure := importer.departed.pods.pop(seen.key, None))
+        and (ask := departure.ask)
         and ask.app in importer.partition.apps
     ):
         importer.write(seen, ask)  # the core's line came first, and looked like a release

@@ -17,8 +17,9 @@ from hindcast.core.importers.source_events import (
     SawUnreserved,
     SourceEvent,
 )
-from hindcast.core.importers.timeline.endings import end_pod, holds_allocations, note_slot_ending, remove_app
+from hindcast.core.importers.timeline.endings import end_pod, holds_allocations, note_app_ending, remove_app
 from hindcast.core.importers.timeline.objects import ensure_app, ensure_node, ensure_queue, note_partitions
+from hindcast.core.importers.timeline.second_holders import add_second_holder, is_held_by_another
 from hindcast.core.importers.timeline.state import PATIENCE_NS, ImportState, handles
 from hindcast.core.model.events.base import AppState
 from hindcast.core.model.events.decisions import (
@@ -55,6 +56,7 @@ def app_added(importer: ImportState, seen: SawAppAdded) -> None:
         remove_app(importer, seen, app)  # its ID is being used again
         del importer.departed.apps[seen.app]
     if app is None or app.gone:
+        importer.departed.app_ends.pop(seen.app, None)
         importer.write(seen, AppAdded(seen.app, queue, seen.user or None))
     elif (queue and not app.queue) or (seen.user and not app.user):
         importer.write(seen, AppChanged(seen.app, queue, seen.user or None))
@@ -77,7 +79,7 @@ def app_state(importer: ImportState, seen: SawAppState) -> None:
 
 def change_state(importer: ImportState, seen: SourceEvent, app: App, state: str) -> None:
     if state in FINISHED:
-        note_slot_ending(importer, seen, app)
+        note_app_ending(importer, seen, app)
     importer.write(seen, AppStateChanged(app.id, cast(AppState, state)))
     if (
         state in _EMPTY
@@ -156,7 +158,10 @@ def asked(importer: ImportState, seen: SawAsk) -> None:
     if known := partition.pods.get(seen.key):
         if known.app is app:
             return
-        end_pod(importer, seen, known)
+        if is_held_by_another(importer, known, seen.app):
+            seen.key = add_second_holder(importer, seen, seen.key, seen.app)
+        else:
+            end_pod(importer, seen, known)
     importer.departed.pods.pop(seen.key, None)
     if name := importer.pod_names.pop(seen.key, None):
         namespace, _, pod = name.rpartition("/")

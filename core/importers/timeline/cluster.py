@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from hindcast.core.importers.source_events import (
     NODE_REMOVED,
-    SawAppRejected,
     SawCommitFailed,
     SawNodeAdded,
     SawNodeRemoved,
@@ -19,6 +18,7 @@ from hindcast.core.importers.source_events import (
     SawQueueRemoved,
 )
 from hindcast.core.importers.timeline.endings import begin_node_removal, release, remove_node
+from hindcast.core.importers.timeline.memory import LogPosition
 from hindcast.core.importers.timeline.objects import ensure_node, ensure_queue, note_partitions
 from hindcast.core.importers.timeline.state import PATIENCE_NS, SETTLE_NS, ImportState, handles
 from hindcast.core.model.events.decisions import (
@@ -27,7 +27,6 @@ from hindcast.core.model.events.decisions import (
     NodeChanged,
     QueueRemoved,
     QueueSet,
-    Rejected,
 )
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import FINISHED
@@ -67,7 +66,7 @@ def node_added(importer: ImportState, seen: SawNodeAdded) -> None:
         node_resized(importer, SawNodeResized(*seen.place, seen.node, seen.size))
     else:
         importer.write(seen, NodeAdded(seen.node, seen.size))
-        importer.trust.whole_nodes.add(seen.node)
+        importer.trust.whole_nodes[seen.node] = LogPosition(importer.state.idx, seen.at_ns)
 
 
 @handles(SawNodeResized)
@@ -117,11 +116,6 @@ def commit_failed(importer: ImportState, seen: SawCommitFailed) -> None:
     if seen.at_ns - last.at_ns > SETTLE_NS:
         importer.write(seen, CommitFailed(seen.error, seen.queue or None, resources=seen.size))
     last.at_ns = seen.at_ns
-
-
-@handles(SawAppRejected)
-def app_rejected(importer: ImportState, seen: SawAppRejected) -> None:
-    importer.write(seen, Rejected(seen.reason, seen.app))
 
 
 @handles(SawNote)

@@ -11,7 +11,7 @@ from hindcast.core.importers.source_events import (
     SawSnapshot,
     SourceEvent,
 )
-from hindcast.core.importers.timeline.memory import Orphan
+from hindcast.core.importers.timeline.memory import Departure, LogPosition, Orphan
 from hindcast.core.importers.timeline.state import DUMP, ImportState
 from hindcast.core.importers.timeline.usage import take_credit
 from hindcast.core.model.events.base import Posting, Scope, Termination
@@ -25,7 +25,7 @@ from hindcast.core.model.events.decisions import (
     SwapCancelled,
 )
 from hindcast.core.model.events.observations import Observed, Posted
-from hindcast.core.model.state import App, Pod
+from hindcast.core.model.state import FINISHED, App, Pod
 
 _SCOPES: tuple[Scope, ...] = get_args(Scope)
 _TERMINATIONS = frozenset(get_args(Termination))
@@ -57,7 +57,11 @@ def release_event(
     named = isinstance(seen, PodEvent) and seen.node == pod.node and seen.app == app.id
     if not (named or isinstance(seen, SawSnapshot)):  # a dump must know that these two were busy
         importer.recent.append(SawReleased(seen.at_ns, seen.origin, "", key, app.id, pod.node or ""))
-    importer.departed.pods.put(key, (pod.spec, seen.at_ns))
+    by_dump = isinstance(seen, SawSnapshot)
+    departure = Departure(
+        importer.state.idx + 1, seen.at_ns, pod.spec, pod.node, reason == NODE_REMOVED, by_dump
+    )
+    importer.departed.pods.put(key, departure)
     ended = termination(reason or pod.releasing or STOPPED)
     if missed:
         return Released(key, app.id, pod.node, ended, postings=tuple(x for x in _SCOPES if x not in missed))
@@ -95,6 +99,9 @@ def end_pod(importer: ImportState, seen: SourceEvent, pod: Pod, reason: str = ""
 def refund(importer: ImportState, seen: SourceEvent, key: str) -> None:
     if charge := importer.partition.charges.get(key):
         importer.write(seen, NodeRefunded(key, charge.spec.node, charge.spec.app))
+        if charge.spec.foreign:
+            by_dump = isinstance(seen, SawSnapshot)
+            importer.departed.foreign.put(key, Departure(importer.state.idx, seen.at_ns, by_dump=by_dump))
 
 
 def credit_orphan(importer: ImportState, key: str) -> Posted | None:
@@ -114,10 +121,10 @@ def refute_orphan(importer: ImportState, key: str) -> Observed | None:
     return Observed(DUMP, postings=credit.postings, node=credit.node) if credit else None
 
 
-def note_slot_ending(importer: ImportState, seen: SourceEvent, app: App) -> None:
-    """Only a dump shows whether the slot came back; it will want to know when it should have."""
-    if app.holds_slot:
-        importer.departed.slot_holders.put(app.id, (importer.state.idx + 1, seen.at_ns))
+def note_app_ending(importer: ImportState, seen: SourceEvent, app: App) -> None:
+    """Only a dump shows whether its slots came back; it will want to know when they should have."""
+    if app.state not in FINISHED:
+        importer.departed.app_ends.put(app.id, LogPosition(importer.state.idx + 1, seen.at_ns))
 
 
 def remove_app(importer: ImportState, seen: SourceEvent, app: App) -> None:
@@ -128,7 +135,7 @@ def remove_app(importer: ImportState, seen: SourceEvent, app: App) -> None:
             if raced and pod.phase == "allocated" and not pod.gone:
                 release(importer, seen, pod, STOPPED, node_too=False)
             end_pod(importer, seen, pod, STOPPED)
-    note_slot_ending(importer, seen, app)
+    note_app_ending(importer, seen, app)
     importer.departed.apps.put(app.id, app.queue)
     importer.write(seen, AppRemoved(app.id))
 
@@ -141,7 +148,7 @@ def begin_node_removal(importer: ImportState, seen: SourceEvent, name: str) -> N
 
 def remove_node(importer: ImportState, seen: SourceEvent, name: str) -> None:
     importer.departed.nodes.put(name, None)
-    importer.trust.whole_nodes.discard(name)
+    importer.trust.whole_nodes.pop(name, None)
     if name in importer.partition.nodes:
         importer.orphans.on_nodes = {
             key: orphan for key, orphan in importer.orphans.on_nodes.items() if orphan.node != name

@@ -212,10 +212,12 @@ class CoverageTracker:
             importer.deadlines.run_until(NEVER)
             conclude_pod_check(importer)
             self._afresh(seen, Gap(reason, forget=True))
+            importer.trust.late_ns = seen.at_ns if kind == "late start" else 0
         else:
             importer.write(seen, Gap(reason))
             importer.trust.doubtful_idx = self._state.idx
             importer.trust.whole_nodes.clear()
+            importer.trust.dumped_ns = 0
         if self.live:
             self.announce(seen)
 

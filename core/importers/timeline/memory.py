@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from hindcast.core.importers.source_events import (
+    ExplainingEvent,
+    PodEvent,
+    SawAllocated,
+    SawNodeCredited,
+    SawReleased,
     SawReleaseMissNode,
     SawUserCharged,
     SawUserCredited,
@@ -67,6 +74,42 @@ class Aliases:
             self._limit = REMEMBERED + 2 * len(self.keys)
 
 
+class SecondHolders:
+    """The keys that a second application holds too; see `second_holders.py`."""
+
+    def __init__(self) -> None:
+        self.apps: dict[str, set[str]] = {}  # by key
+        self._last_released = ""
+
+    def add(self, key: str, app: str) -> str:
+        self.apps.setdefault(key, set()).add(app)
+        return self.key_in(app, key)
+
+    def key_in(self, app: str, key: str) -> str:
+        return f"{key}@{app}" if app in self.apps.get(key, ()) else key
+
+    def stands_in(self, ask: AskAdded) -> bool:
+        return ask.app in self.apps.get(ask.key.removesuffix(f"@{ask.app}"), ())
+
+    def resolve(self, seen: PodEvent, held: PodEvent | None) -> None:
+        """A node's records may name no application, and go with the application's next to them."""
+        if seen.key not in self.apps or isinstance(seen, ExplainingEvent):
+            return
+        key = self.key_in(seen.app, seen.key)
+        if isinstance(seen, SawReleased):
+            self._last_released = key
+        elif isinstance(seen, SawNodeCredited) and not seen.app and self._last_released.startswith(key):
+            key = self._last_released
+        elif isinstance(seen, SawAllocated) and held and held.key == seen.key:
+            held.key = key
+        seen.key = key
+
+
+class LogPosition(Struct, gc=False):
+    idx: int  # 0 if no event of the log is the one
+    at_ns: int
+
+
 @dataclass(slots=True)
 class Trust:
     """How much of the log's state the sources can vouch for."""
@@ -74,17 +117,39 @@ class Trust:
     fresh_idx: int  # the state began again at this event
     doubtful_idx: int = 0  # facts up to here may have ended in a gap
     typed_from_idx: int = NEVER  # asks from here on are known to be placeholders or not
-    whole_nodes: set[str] = field(default_factory=set)  # seen from their arrival on
+    whole_nodes: dict[str, LogPosition] = field(default_factory=dict)  # seen from their arrival on
+    late_ns: int = 0  # when the log begins, if this process was already running then
+    started_ns: int = 0  # when this process did, if a dump has said so
+    dumped_ns: int = 0  # the first dump since the last gap, from which on nothing is hidden
+
+    def is_older(self, end: LogPosition | None) -> bool:
+        """Whether something that is known to have ended, then or at an unknown time, did so before the log."""
+        return bool(self.late_ns) and (end is None or end.at_ns < self.late_ns)
+
+
+class Departure(LogPosition):
+    """The end of an allocation, or of another scheduler's pod."""
+
+    ask: AskAdded | None = None
+    node: str | None = None
+    with_node: bool = False  # its node was removed
+    by_dump: bool = False  # a dump lacked it, so it ended then or earlier
 
 
 @dataclass(slots=True)
 class Departed:
     """What has ended lately, so that a late record does not bring it back."""
 
-    pods: Latest[tuple[AskAdded | None, int]] = field(default_factory=Latest)  # with when
+    pods: Latest[Departure] = field(default_factory=Latest)
+    foreign: Latest[Departure] = field(default_factory=Latest)
     apps: Latest[str | None] = field(default_factory=Latest)  # with their queues
     nodes: Latest[None] = field(default_factory=Latest)
-    slot_holders: Latest[tuple[int, int]] = field(default_factory=Latest)  # index and time of their end
+    app_ends: Latest[LogPosition] = field(default_factory=Latest)  # when each finished or was removed
+
+    def remembers(self, since_ns: int) -> bool:
+        """Whether every pod that ended after this time is still here."""
+        full = (ends for ends in (self.pods, self.foreign) if len(ends) >= REMEMBERED)
+        return all(next(iter(ends.values())).at_ns < since_ns for ends in full)
 
 
 @dataclass(slots=True)
@@ -106,6 +171,7 @@ class Orphan(NamedTuple):
     queue: str | None = None
     idx: int | None = None  # of the release
     with_app: bool = False  # it went with its application, which pays the queue back as a whole
+    older: bool = False  # than the log
 
 
 @dataclass(slots=True)

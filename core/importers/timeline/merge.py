@@ -69,6 +69,8 @@ def joined(
                     del joinable[ready.identity]
             yield ready.feed, ready.seen
         resolve(seen)
+        for explained in joinable.get(seen.explains(), ()):
+            explained.seen.origin, explained.seen.text = seen.origin, seen.text
         identity = None if (about := seen.identity()) is None else (type(seen), about)
         # Removing one ask twice is harmless, but "all" must not reach asks that came just after it.
         if not (isinstance(seen, SawAskRemoved) and seen.key):

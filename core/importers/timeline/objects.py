@@ -10,7 +10,7 @@ from hindcast.core.model.books import levels
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events.decisions import AppAdded, AppStateChanged, NodeAdded, QueueSet
 from hindcast.core.model.events.notes import Topic
-from hindcast.core.model.events.observations import Noted
+from hindcast.core.model.events.observations import Noted, Observed
 from hindcast.core.model.state import App, Node
 
 
@@ -56,3 +56,9 @@ def ensure_app(importer: ImportState, seen: SourceEvent, name: str, user: str = 
         accepted = AppStateChanged(name, "Accepted", "at least: its arrival was not captured")
         importer.write_step(seen, AppAdded(name, user=user or None), accepted)
     return apps.get(name)
+
+
+def note_version(importer: ImportState, seen: SourceEvent, version: str | None) -> None:
+    """For a scheduler whose start was not seen, or was seen by a source that names no version."""
+    if version and importer.state.version is None:
+        importer.write(seen, Observed("scheduler version", version=version))

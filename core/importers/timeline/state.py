@@ -23,6 +23,7 @@ from hindcast.core.importers.timeline.memory import (
     Orphan,
     Orphans,
     Removals,
+    SecondHolders,
     Trust,
     UserRecords,
 )
@@ -33,6 +34,7 @@ from hindcast.core.model.state import Partition
 SETTLE_NS = SECOND_NS
 PATIENCE_NS = SETTLE_NS // 2  # how long the other half of a change is awaited
 MILLISECOND_NS = SECOND_NS // 1000
+REPLY_NS = 10 * SECOND_NS  # a reply without a time may be this much younger than the dump beside it
 DUMP = "state dump"
 MAX_SOURCE_CHARS = 4096
 
@@ -50,7 +52,7 @@ class ImportState:
         self.partition_names: set[str] = set()  # as the sources give them
         self.pod_names = Latest[str]()  # of pods that have not asked yet
         self.pod_lists: list[SawPodList] = []  # not yet compared with the allocations
-        self.pods_compared = False
+        self.watched_namespaces: set[str | None] = set()  # where a watch or an audit log follows the pods
         self.trust = Trust(self.state.idx)
         self.forget()
         self.trust.doubtful_idx = self.state.idx
@@ -66,6 +68,7 @@ class ImportState:
         self.removals = Removals()
         self.orphans = Orphans()
         self.users = UserRecords()
+        self.second_holders = SecondHolders()
         self._parts: dict[Callable[[], Any], Any] = {}
 
     def part(self, kind: Callable[[], Part]) -> Part:
@@ -92,13 +95,15 @@ class ImportState:
     def write(self, seen: SourceEvent, event: Event) -> None:
         """Record an event as a step of its own."""
         history, now_ns = self.history, self.state.now_ns
-        history.record(max(now_ns, seen.at_ns), event, seen.origin, seen.text[:MAX_SOURCE_CHARS] or None)
+        history.record(
+            max(now_ns, seen.at_ns), event, seen.origin or None, seen.text[:MAX_SOURCE_CHARS] or None
+        )
         history.end_step()
 
     def open_step(self, seen: SourceEvent, event: Event) -> None:
         """Record an event in the same step as the next."""
         at_ns = max(seen.at_ns, self.state.now_ns)
-        self.history.record(at_ns, event, seen.origin, seen.text[:MAX_SOURCE_CHARS] or None)
+        self.history.record(at_ns, event, seen.origin or None, seen.text[:MAX_SOURCE_CHARS] or None)
 
     def write_step(self, seen: SourceEvent, *events: Event) -> None:
         for event in events:
@@ -112,6 +117,13 @@ class ImportState:
             self.learn_alias(seen.alias, seen.key)
         if self.aliases.keys and isinstance(seen, PodEvent):
             seen.resolve(self.aliases.keys)
+
+    def touched_since(self, since_ns: int) -> set[str] | None:
+        """The names of all that source events from then on may have changed. None if too much happened."""
+        recent = self.recent
+        if len(recent) == recent.maxlen and recent[0].at_ns >= since_ns:
+            return None
+        return {name for seen in recent if seen.at_ns >= since_ns for name in seen.changes()} - {""}
 
     def learn_alias(self, alias: str, key: str) -> None:
         self.aliases.learn(alias, key, self.partition.pods)

@@ -46,7 +46,9 @@ from hindcast.core.importers.source_events import (
 )
 from hindcast.core.importers.yunikorn.console_fields import Context, Fields, RareFields, reads
 from hindcast.core.importers.yunikorn.console_format import quantities
+from hindcast.core.importers.yunikorn.health import SawFailedCheck
 from hindcast.core.model.events.notes import SlotNote, Topic
+from hindcast.core.yunikorn.wire import HealthCheck
 
 _KEY_IN_TEXT = re.compile(r"allocationKey[= ]([^,]+)")
 _SIZE_IN_TEXT = re.compile(r"allocation \((map\[[^]]*])\)")
@@ -336,3 +338,9 @@ def _queue_slot_free(at: Place, f: Fields, context: Context) -> SawNote:
 @reads("app", "Application is now runnable based on user/group quota", explains=True)
 def _user_slot_free(at: Place, f: Fields, context: Context) -> SawNote:
     return SawNote(*at, "", f.app, says=SlotNote.USER_SLOT_FREE.value)
+
+
+@reads("", "Scheduler is not healthy", explains=True)
+def _check_failed(at: Place, f: RareFields, context: Context) -> SawFailedCheck | None:
+    # The web service's line of the same message only repeats the last check.
+    return SawFailedCheck(*at, HealthCheck(f.name, False, f.description, f.message)) if f.name else None

@@ -105,6 +105,9 @@ class RareFields(Fields, kw_only=True, gc=False):
     style: str = ""
     status: str = ""
     error: str = ""
+    name: str = ""
+    description: str = ""
+    message: str = ""
 
 
 class Context:

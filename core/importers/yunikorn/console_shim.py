@@ -16,6 +16,12 @@ from hindcast.core.importers.source_events import (
     SawTaskGroup,
 )
 from hindcast.core.importers.yunikorn.console_fields import Context, reads
+from hindcast.core.importers.yunikorn.shim_tasks import (
+    SawBindFailed,
+    SawGangReserving,
+    SawTaskAdded,
+    SawVolumesBinding,
+)
 from hindcast.core.model.events.notes import Topic
 
 BUILD_INFO = "Build info: "  # the one message that is matched by its beginning
@@ -59,6 +65,16 @@ def _build_info(at: Place, f: ShimFields, context: Context) -> SawStart:
     return SawStart(*at, version=version[1] if version else None)
 
 
+@reads("app_id task_id", "task added", explains=True)
+def _task_added(at: Place, f: ShimFields, context: Context) -> SawTaskAdded:
+    return SawTaskAdded(*at, f.task_id, f.app_id)
+
+
+@reads("pod_name", "Binding Pod Volumes", explains=True)
+def _binding_volumes(at: Place, f: ShimFields, context: Context) -> SawVolumesBinding:
+    return SawVolumesBinding(*at, "", name=f.pod_name)
+
+
 @reads("task destination", "Task state transition", explains=True)
 def _task_state(at: Place, f: ShimFields, context: Context) -> SawTask:
     return SawTask(*at, f.task, f.app, name=f.alias, state=f.destination)
@@ -93,14 +109,13 @@ def _task_failed(at: Place, f: ShimFields, context: Context) -> SawNote:
     "bind volumes to pod failed due to volume binding error, stopping retries",
     explains=True,
 )
-def _bind_failed(at: Place, f: ShimFields, context: Context) -> SawNote:
-    return SawNote(*at, f.task_id, topic=Topic.BIND_FAILED, says=f.error)
+def _bind_failed(at: Place, f: ShimFields, context: Context) -> SawBindFailed:
+    return SawBindFailed(*at, f.task_id, error=f.error)
 
 
 @reads("app_id", "app has taskGroups defined, trying to reserve resources for gang members", explains=True)
-def _gang(at: Place, f: ShimFields, context: Context) -> SawNote:
-    says = "its members wait until every placeholder is placed"
-    return SawNote(*at, "", f.app_id, topic=Topic.GANG, says=says)
+def _gang(at: Place, f: ShimFields, context: Context) -> SawGangReserving:
+    return SawGangReserving(*at, "", f.app_id)
 
 
 @reads("app_id originator", "app request originating pod added", explains=True)

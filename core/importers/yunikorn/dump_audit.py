@@ -8,17 +8,26 @@ from collections import defaultdict
 from functools import partial
 
 from hindcast.core.config import ConfigError, parse_config
+from hindcast.core.importers.timeline.empty_apps import suspect_empty_applications
 from hindcast.core.importers.timeline.endings import refute_orphan
 from hindcast.core.importers.timeline.feeds import CoverageTracker
-from hindcast.core.importers.timeline.memory import Orphan
-from hindcast.core.importers.timeline.objects import note_partitions
-from hindcast.core.importers.timeline.pod_check import PodMemory, check_shim_cache
+from hindcast.core.importers.timeline.memory import NEVER, LogPosition, Orphan
+from hindcast.core.importers.timeline.objects import note_partitions, note_version
+from hindcast.core.importers.timeline.pod_check import (
+    PodMemory,
+    compare_shim_cache,
+    counts_foreign_pods,
+    dispute,
+    withdraw,
+)
+from hindcast.core.importers.timeline.readings import BookReadings
+from hindcast.core.importers.timeline.second_holders import add_second_holder
 from hindcast.core.importers.timeline.state import DUMP, SETTLE_NS, ImportState
 from hindcast.core.importers.yunikorn.dump_reconciler import DumpReconciler, nonzero
-from hindcast.core.importers.yunikorn.dumps import SawDump
+from hindcast.core.importers.yunikorn.dumps import DumpView, SawDump
 from hindcast.core.model.books import Book, levels
 from hindcast.core.model.events.base import Posting
-from hindcast.core.model.events.observations import Gap, Observed, Reading
+from hindcast.core.model.events.observations import Gap, Observed, PodDisputed
 from hindcast.core.model.resources import COUNT, Amount, Quantities
 from hindcast.core.model.state import FINISHED, RUNNING
 from hindcast.core.yunikorn.wire import DumpAllocation
@@ -32,6 +41,8 @@ class _PreviousDump:
 def take_dump(importer: ImportState, coverage: CoverageTracker, seen: SawDump) -> None:
     view = seen.view
     covered = bool(coverage.live)
+    if covered and _is_of_next_process(importer, view):
+        return
     if covered:
         importer.heard_ns = max(importer.heard_ns, seen.at_ns)
         importer.deadlines.run_until(seen.at_ns)
@@ -40,7 +51,11 @@ def take_dump(importer: ImportState, coverage: CoverageTracker, seen: SawDump) -
     if view.config and importer.state.config is None and _is_valid(view.config):
         coverage.configure(seen, view.config)
     note_partitions(importer, seen, view.partitions)
-    reconciler = DumpReconciler(importer, seen, _touched(importer, view.stamp_ns) if covered else set())
+    note_version(importer, seen, view.version)
+    importer.trust.started_ns = view.started_ns
+    _separate_holders(importer, seen)
+    busy = importer.touched_since(view.stamp_ns) if covered else None
+    reconciler = DumpReconciler(importer, seen, busy or set())
     reconciler.describe()
     if not covered:
         reconciler.subtract(refuting=False)
@@ -59,21 +74,46 @@ def _is_valid(config: str) -> bool:
     return True
 
 
-def _touched(importer: ImportState, since_ns: int) -> set[str]:
-    """The names of all that source events from then on are about."""
-    names: set[str] = set()
-    for seen in importer.recent:
-        if seen.at_ns >= since_ns:
-            names.update(seen.changes())
-    return names - {""}
+def _is_of_next_process(importer: ImportState, view: DumpView) -> bool:
+    """Whether the scheduler that wrote it started after one that the live sources are still taken for."""
+    arrivals = (arrival.at_ns for arrival in importer.trust.whole_nodes.values())
+    earliest_ns = min((*arrivals, *(app.added_ns for app in importer.partition.apps.values())), default=NEVER)
+    return earliest_ns < view.started_ns - SETTLE_NS
+
+
+def _separate_holders(importer: ImportState, seen: SawDump) -> None:
+    """Give the stand-in key to the second of two applications that hold one key."""
+    view, holders = seen.view, importer.second_holders
+    first: dict[str, str] = {}
+    for app in view.apps.values():
+        for key in (held.allocation_key for held in app.allocations or ()):
+            if (
+                other := first.setdefault(key, app.application_id)
+            ) != app.application_id and key not in holders.apps:
+                pod = importer.partition.pods.get(key)
+                is_first = pod is not None and pod.app.id == app.application_id
+                add_second_holder(importer, seen, key, other if is_first else app.application_id)
+    if holders.apps:
+        groups = [group for app in view.apps.values() for group in (app.allocations, app.requests)]
+        for group in (*groups, *(node.allocations for node in view.nodes.values())):
+            for held in group or ():
+                held.allocation_key = holders.key_in(held.application_id, held.allocation_key)
+        view.index_pods()
+
+
+def _learn_ends(importer: ImportState, view: DumpView) -> None:
+    ends = importer.departed.app_ends
+    for name in view.finished.keys() - view.apps.keys():
+        known, ended_ns = ends.get(name), view.empty_since_ns(name)
+        if ended_ns and (known is None or known.at_ns >= view.stamp_ns):
+            ends.put(name, LogPosition(known.idx if known else 0, ended_ns))
 
 
 def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, covered: bool) -> None:
     view = seen.view
-    since_ns, recent = view.stamp_ns - SETTLE_NS, importer.recent
-    if len(recent) == recent.maxlen and recent[0].at_ns >= since_ns:
+    since_ns = view.stamp_ns - SETTLE_NS
+    if (busy := importer.touched_since(since_ns)) is None:
         return  # too much happened to tell what was left alone
-    busy = _touched(importer, since_ns)
     if covered:
         was_whole = importer.state.unbroken
         reconciler = DumpReconciler(importer, seen, busy)
@@ -83,7 +123,7 @@ def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, cove
     else:
         busy |= view.changed_since(since_ns)
         lost = 0
-    importer.part(PodMemory).in_dump = set(view.allocations)
+    _learn_ends(importer, view)
     audit = _Audit(importer, seen, busy, covered)
     lost += audit.refute_orphans()
     if lost and covered:
@@ -91,7 +131,20 @@ def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, cove
         coverage.gap(seen, "hole", reason, since_ns=coverage.first_ns)
         importer.write(seen, Observed(DUMP, lost_after_idx=importer.trust.fresh_idx))
     audit.write()
-    check_shim_cache(importer, seen, view.pods)
+    importer.trust.dumped_ns = importer.trust.dumped_ns or view.stamp_ns
+    memory = importer.part(PodMemory)
+    memory.in_dump = {key: held.allocation_time for key, held in view.allocations.items()}
+    if not _lists_foreign_pods(importer, view):
+        memory.occupied = {name: nonzero(node.occupied) for name, node in view.nodes.items()}
+        memory.occupied_ns = view.stamp_ns
+    withdraw(importer, seen, "orphan", standing=view.listed)
+    withdraw(importer, seen, "unlisted", standing=view.allocations)
+    compare_shim_cache(importer, seen, view.pods)
+    suspect_empty_applications(importer, seen, busy)
+
+
+def _lists_foreign_pods(importer: ImportState, view: DumpView) -> bool:
+    return counts_foreign_pods(importer) or any(node.foreign_allocations for node in view.nodes.values())
 
 
 class _Audit:
@@ -100,9 +153,7 @@ class _Audit:
         self._view = seen.view
         self._partition, self._units = importer.partition, importer.state.units
         self._busy = self._with_owners(busy)
-        # By whether they are certain.
-        self._postings: dict[bool, list[Posting]] = {True: [], False: []}
-        self._readings: dict[bool, list[Reading]] = {True: [], False: []}
+        self._books = BookReadings(importer, seen)
         self._suspicions: set[tuple[object, ...]] = set()
 
     def _with_owners(self, names: set[str]) -> set[str]:
@@ -144,17 +195,13 @@ class _Audit:
     def write(self) -> None:
         importer, seen = self._importer, self._seen
         self._nodes()
+        self._occupied()
         self._apps_and_queues()
         self._slots()
         previous = importer.part(_PreviousDump)
         previous.stamp_ns, previous.differences = self._view.stamp_ns, frozenset(self._suspicions)
-        for certain in (True, False):
-            readings, postings = tuple(self._readings[certain]), tuple(self._postings[certain])
-            if certain or readings or postings:
-                importer.write(
-                    seen, Observed(DUMP, readings, postings, certain, taken_ns=self._view.stamp_ns)
-                )
-        if any(posting.scope == "node" for posting in self._postings[False]):
+        self._books.write(DUMP, self._view.stamp_ns)
+        if self._books.has_uncertain("node"):
             importer.write(seen, Gap("no source says whether the scheduler was at rest"))
 
     def _pack(self, quantities: Quantities | None) -> Amount:
@@ -164,17 +211,19 @@ class _Audit:
         """The dump's total exceeds the dump's own recount by this much."""
         if certain is None:
             certain = not excess or self._certain(book.key, excess)
-        if excess or book.drift or not self._importer.state.knows(book):
-            amount = self._units.unpack(book.recounted + excess)
-            self._readings[certain].append(Reading(book.scope, book.name, book.book, amount))
+        self._books.read(book, excess, certain)
 
     def _nodes(self) -> None:
         importer, view = self._importer, self._view
+        unlisted = self._unlisted()
         for name, dumped in view.nodes.items():
             node = self._partition.nodes.get(name)
             if node is None:
                 continue
             excess, certainties = self._pack(dumped.allocated), []
+            # An allocation that its node does not list is judged apart, and may be in the total.
+            if excess - sum(self._pack(held.resource) for held in dumped.allocations or ()):
+                excess -= sum(self._pack(held.resource) for held in unlisted.get(name, ()))
             for held in dumped.allocations or ():
                 excess -= self._pack(held.resource)
                 if self._is_orphan(held):
@@ -189,6 +238,31 @@ class _Audit:
                     self._pack(o.size) for o in importer.orphans.on_nodes.values() if o.node == name
                 )
                 self._read(node.allocated, excess + orphaned, all(certainties))
+
+    def _unlisted(self) -> dict[str, list[DumpAllocation]]:
+        """The allocations that applications hold and their nodes do not list, by node."""
+        importer, found = self._importer, defaultdict(list)
+        for key, held in self._view.allocations.items():
+            pod, node = self._partition.pods.get(key), held.node_id
+            if key in self._view.listed or not node or not pod or {key, node} & self._busy:
+                continue
+            found[node].append(held)
+            if key not in importer.second_holders.apps and not importer.second_holders.stands_in(pod.spec):
+                problem = f"{pod.app.id} holds {key} on {node}, which does not list it"
+                certain, older = self._certain(node, key), held.allocation_time < importer.trust.late_ns
+                event = PodDisputed(
+                    key, problem, pod.app.id, node, certain, pod.placed_idx, "unlisted", older
+                )
+                dispute(importer, self._seen, event)
+        return found
+
+    def _occupied(self) -> None:
+        for name, dumped in (
+            self._view.nodes.items() if _lists_foreign_pods(self._importer, self._view) else ()
+        ):
+            if name not in self._busy and (node := self._partition.nodes.get(name)):
+                listed = sum(self._pack(held.resource) for held in dumped.foreign_allocations or ())
+                self._read(node.occupied, self._pack(dumped.occupied) - listed)
 
     def _long_empty(self, app_id: str) -> bool:
         """Whether the application's own record rules out a release that was under way."""
@@ -211,9 +285,10 @@ class _Audit:
             return
         app = self._view.apps.get(app_id) or self._view.finished.get(app_id)
         size, queue = nonzero(held.resource), app.queue_name if app else importer.departed.apps.get(app_id)
-        importer.orphans.add(Orphan(key, app_id, node, size, queue))
-        self._postings[certain].append(
-            Posting("node", node, "allocated", size, key=key, app=app_id, node=node)
+        older = key not in importer.departed.pods and held.allocation_time < importer.trust.late_ns
+        importer.orphans.add(Orphan(key, app_id, node, size, queue, older=older))
+        self._books.post(
+            Posting("node", node, "allocated", size, key=key, app=app_id, node=node), certain, older
         )
 
     def _apps_and_queues(self) -> None:
@@ -273,18 +348,9 @@ class _Audit:
                 rest -= share
                 self._importer.orphans.blamed.add((book.key, orphan.key))
                 amount = units.unpack(share)
-                self._postings[certain].append(
-                    Posting(
-                        book.scope,
-                        book.name,
-                        book.book,
-                        amount,
-                        None,
-                        orphan.key,
-                        orphan.app,
-                        orphan.node,
-                        orphan.idx,
-                    )
+                behind = orphan.key, orphan.app, orphan.node, orphan.idx
+                self._books.post(
+                    Posting(book.scope, book.name, book.book, amount, None, *behind), certain, orphan.older
                 )
         self._read(book, excess, certain)
 
@@ -296,17 +362,17 @@ class _Audit:
             leaked = [name for name in listed if self._has_ended(name)]
             certainties = []
             for name in leaked:
-                cause_idx, ended_ns = self._importer.departed.slot_holders.get(
-                    name, (None, view.empty_since_ns(name))
-                )
-                ended_long_ago = ended_ns is not None and ended_ns <= view.stamp_ns - SETTLE_NS
+                end = self._importer.departed.app_ends.get(name)
+                ended_long_ago = end is not None and end.at_ns <= view.stamp_ns - SETTLE_NS
                 certainties.append(certain := self._certain(book.key, name) or ended_long_ago)
                 if name not in book.entries:
-                    slot = Posting("queue", path, "slots", {COUNT: 1}, app=name, cause_idx=cause_idx)
-                    self._postings[certain].append(slot)
+                    slot = Posting(
+                        "queue", path, "slots", {COUNT: 1}, app=name, cause_idx=(end and end.idx) or None
+                    )
+                    self._books.post(slot, certain, self._importer.trust.is_older(end))
             for name in book.entries:
                 if name not in listed and self._has_ended(name):
-                    self._postings[True].append(Posting("queue", path, "slots", {COUNT: -1}, app=name))
+                    self._books.post(Posting("queue", path, "slots", {COUNT: -1}, app=name), True, False)
             if path not in self._busy and all(certainties):
                 self._read(book, len(leaked), True)
 

@@ -12,7 +12,7 @@ from hindcast.core.importers.yunikorn.shim_cache import cached_pods
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.model.state import FINISHED
-from hindcast.core.yunikorn.wire import Dump, DumpAllocation, DumpApp, DumpQueue
+from hindcast.core.yunikorn.wire import ClusterInfo, Dump, DumpAllocation, DumpApp, DumpQueue
 
 _READ_NS_PER_POD = 20_000  # generous: scheduling goes on while a dump is read
 _USERS_OWN_KEYS = ("properties", "guaranteed", "max", "maxresources", "resourceweights")
@@ -34,6 +34,17 @@ class DumpView:
         self.finished: dict[str, DumpApp] = {}
         for app in dump.applications or ():
             (self.finished if app.application_state in FINISHED else self.apps)[app.application_id] = app
+        self.index_pods()
+        self.read_by_ns = self.stamp_ns + _READ_NS_PER_POD * (len(self.allocations) + len(self.asks))
+        cluster = next(iter(dump.cluster_info or ()), None)
+        self.started_ns = cluster.start_time if cluster else 0
+        self.version = version_in(cluster) if cluster else None
+        cache = dump.rm_diagnostics.cache if dump.rm_diagnostics else None
+        self.pods = cached_pods(cache) if cache else {}
+        self.config = _config_text(dump.config or {})
+        self.marks_preempted = any(held.preempted for held in self.allocations.values())
+
+    def index_pods(self) -> None:
         self.allocations = _by_key((app, app.allocations) for app in self.apps.values())
         self.asks = _by_key((app, app.requests) for app in self.apps.values())
         self.listed = {
@@ -41,15 +52,6 @@ class DumpView:
             for node in self.nodes.values()
             for held in node.allocations or ()
         }
-        self.read_by_ns = self.stamp_ns + _READ_NS_PER_POD * (len(self.allocations) + len(self.asks))
-        cluster = next(iter(dump.cluster_info or ()), None)
-        self.started_ns = cluster.start_time if cluster else 0
-        builds = cluster.rm_build_information if cluster else None
-        self.version = builds[0].get("buildVersion") if builds else None
-        cache = dump.rm_diagnostics.cache if dump.rm_diagnostics else None
-        self.pods = cached_pods(cache) if cache else {}
-        self.config = _config_text(dump.config or {})
-        self.marks_preempted = any(held.preempted for held in self.allocations.values())
 
     def may_be_swapping(self, app_id: str) -> bool:
         """A dump omits a gang member whose swap awaits confirmation."""
@@ -78,8 +80,17 @@ class DumpView:
         return names
 
 
+class EmptyDump(InputError):
+    """It says nothing about the process before, and next to nothing about the one that wrote it."""
+
+
 class SawDump(SawSnapshot):
     view: DumpView
+
+
+def version_in(cluster: ClusterInfo) -> str | None:
+    builds = cluster.rm_build_information
+    return (builds[0].get("buildVersion") if builds else None) or None
 
 
 def _descend(queues: Iterable[DumpQueue]) -> Iterator[DumpQueue]:
@@ -135,6 +146,8 @@ def _config_text(config: dict[str, Any]) -> str | None:
 def read_dump(dump: Dump, origin: str, tally: Tally) -> list[SawDump]:
     if not 0 < dump.timestamp <= MAX_QUANTITY:
         raise InputError(f"{origin}: the state dump's timestamp {dump.timestamp} is not a time.")
+    if not (dump.partitions or dump.nodes or dump.queues or dump.applications):
+        raise EmptyDump(f"{origin}: the state dump is empty, as it is while the scheduler starts.")
     view = DumpView(dump)
     apps, nodes, queues = len(view.apps) + len(view.finished), len(view.nodes), len(view.queues)
     tally.used += apps + nodes + queues

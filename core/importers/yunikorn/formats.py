@@ -1,7 +1,7 @@
 """What YuniKorn writes that can be imported."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any
 
@@ -10,10 +10,10 @@ from hindcast.core.importers.source_format import DocumentFormat, LogFormat
 from hindcast.core.importers.wrappers.documents import Document, Outline
 from hindcast.core.importers.wrappers.order import Clock
 from hindcast.core.importers.wrappers.unwrap import Numbered
-from hindcast.core.importers.yunikorn import event_lines
+from hindcast.core.importers.yunikorn import event_lines, replies
 from hindcast.core.importers.yunikorn.console import ConsoleParser, line_time
 from hindcast.core.importers.yunikorn.dump_reader import read_dumps
-from hindcast.core.importers.yunikorn.dumps import read_dump
+from hindcast.core.importers.yunikorn.dumps import EmptyDump, read_dump
 
 CONSOLE_START = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:?\d\d)\s+(?:DEBUG|INFO|WARN|ERROR|DPANIC|PANIC|FATAL)\s"
 _DUMP_KEYS = {"partitions", "appHistory", "clusterInfo", "containerHistory", "rmDiagnostics"}
@@ -88,4 +88,45 @@ class StateDump(DocumentFormat):
 
     def read(self, document: Document) -> Iterator[SourceEvent]:
         for dump in read_dumps(document.chunks, document.name):
-            yield from read_dump(dump, document.name, document.tally)
+            try:
+                yield from read_dump(dump, document.name, document.tally)
+            except EmptyDump as empty:
+                document.tally.ignored += 1
+                document.warn(f"{empty} It was left out.")
+
+
+class _Reply(DocumentFormat):
+    rank = 60  # after the dump that dates it
+    read_reply: Callable[[Any, str], Sequence[SourceEvent]]
+
+    def read(self, document: Document) -> Iterator[SourceEvent]:
+        for reply in document.values(""):
+            document.tally.used += 1
+            yield from self.read_reply(reply, document.name)
+
+
+class UsageReply(_Reply):
+    id = "yunikorn-usage"
+    title = "YuniKorn's usage of users or groups"
+    read_reply = staticmethod(replies.read_usage)
+
+    def recognises(self, outline: Outline) -> bool:
+        return outline.has("item.queues.queuePath") or outline.has("queues.queuePath")
+
+
+class HealthCheckReply(_Reply):
+    id = "yunikorn-health-check"
+    title = "its health check"
+    read_reply = staticmethod(replies.read_health)
+
+    def recognises(self, outline: Outline) -> bool:
+        return outline.has("HealthChecks.item.Name")
+
+
+class ClustersReply(_Reply):
+    id = "yunikorn-clusters"
+    title = "its /ws/v1/clusters"
+    read_reply = staticmethod(replies.read_clusters)
+
+    def recognises(self, outline: Outline) -> bool:
+        return outline.has("item.rmBuildInformation")

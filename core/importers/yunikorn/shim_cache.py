@@ -3,29 +3,34 @@
 from datetime import datetime
 
 from hindcast.core.importers.source_events import RealPod
-from hindcast.core.model.resources import MAX_QUANTITY, SECOND_NS
-from hindcast.core.yunikorn.wire import CachedPod, CachedStatus, ShimCache
-
-
-def _real_pod(name: str, pod: CachedPod) -> RealPod:
-    status = pod.status or CachedStatus()
-    stamps = [
-        pod.creation_timestamp,
-        status.start_time,
-        *(c.last_transition_time for c in status.conditions or ()),
-    ]
-    newest_ns = max(map(_stamp_ns, stamps))
-    return RealPod(name, pod.node_name, status.phase, pod.scheduler_name == "yunikorn", newest_ns)
-
-
-def _stamp_ns(stamp: str | None) -> int:
-    try:
-        moment = datetime.fromisoformat(stamp or "")
-        at_ns = int(moment.timestamp()) * SECOND_NS if moment.tzinfo else 0
-    except ValueError:
-        return 0
-    return at_ns if 0 < at_ns <= MAX_QUANTITY else 0
+from hindcast.core.kubernetes.describe import stamp_ns
+from hindcast.core.yunikorn.wire import CachedPod, CachedPodState, CachedStatus, ShimCache
 
 
 def cached_pods(cache: ShimCache) -> dict[str, RealPod]:
-    return {pod.uid: _real_pod(name, pod) for name, pod in (cache.pods or {}).items() if pod.uid}
+    states = cache.scheduling_state or {}
+    return {
+        pod.uid: _real_pod(name, pod, states.get(name) or CachedPodState())
+        for name, pod in (cache.pods or {}).items()
+        if pod.uid
+    }
+
+
+def _real_pod(name: str, pod: CachedPod, state: CachedPodState) -> RealPod:
+    status = pod.status or CachedStatus()
+    conditions = status.conditions or ()
+    stamps = [pod.creation_timestamp, status.start_time, *(c.last_transition_time for c in conditions)]
+    # The shim writes the node into its own copy before the bind. Only the API server sets the condition.
+    is_bound = any(
+        condition.type == "PodScheduled" and condition.status == "True" for condition in conditions
+    )
+    node = "" if state.assumed and status.phase == "Pending" and not is_bound else pod.node_name
+    ours, changed_ns = pod.scheduler_name == "yunikorn", max(map(_time_ns, stamps))
+    return RealPod(name, node, status.phase, ours, changed_ns, not state.all_volumes_bound)
+
+
+def _time_ns(stamp: str | None) -> int:
+    try:
+        return stamp_ns(datetime.fromisoformat(stamp or ""))
+    except ValueError:
+        return 0

@@ -14,6 +14,7 @@ class Topic(StrEnum):
     GANG = "gang"
     GANG_TIMEOUT = "gang timeout"
     MASTER = "master"
+    HEALTH_CHECK = "health check"
     MEMBER_TOO_LARGE = "member too large"
     MOVED = "moved"
     NODE_LOST = "node lost"

@@ -1,5 +1,7 @@
 """What another scheduler's output says beyond its decisions, and how far that output can be trusted."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from hindcast.core.model.events.base import BookName, Observation, Posting, Scope
@@ -7,6 +9,18 @@ from hindcast.core.model.resources import SECOND_NS, Quantities
 
 YARN_SOURCE = "ResourceManager log"
 REAL_PODS = "real pods"  # the source of an observation that marks their comparison with allocations
+
+DisputeRule = Literal[
+    "disputed",
+    "unbound",
+    "uncounted",
+    "uncounted-foreign",
+    "two-applications",
+    "occupied",
+    "orphan",
+    "unlisted",
+    "empty-holds-slot",
+]
 
 
 class Covered(Observation, frozen=True, tag="covered"):
@@ -59,10 +73,15 @@ class Observed(Observation, frozen=True, tag="observed"):
     taken_ns: int | None = None  # a dump's own stamp
     lost_after_idx: int | None = None  # it shows that records were lost, somewhere after this event
     momentary: bool = False  # exact when read, so a difference that it ends was real while it lasted
+    older: bool = False  # what it shows was already so when the log began
+    version: str | None = None  # of the scheduler, if its start did not say
 
 
 class PodDisputed(Observation, frozen=True, tag="pod_disputed"):
-    """Evidence from outside the scheduler contradicts what it holds."""
+    """Evidence other than the scheduler's records of change contradicts what it holds.
+
+    An empty key means that it is about the application, or else the node, as a whole.
+    """
 
     key: str
     problem: str
@@ -70,6 +89,9 @@ class PodDisputed(Observation, frozen=True, tag="pod_disputed"):
     node: str | None = None
     certain: bool = True
     cause_idx: int | None = None
+    rule: DisputeRule = "disputed"
+    older: bool = False  # it was already so when the log began
+    withdrawn: bool = False  # later evidence shows that it is not so, or no longer
 
 
 class Noted(Observation, frozen=True, tag="noted"):

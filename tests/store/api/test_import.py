@@ -58,7 +58,8 @@ def test_folder_of_evidence(location):
     assert allocations(location) == TRUTH["live"]
     assert orphans(location) >= set(TRUTH["orphans"])
     assert (result.events, result.gaps) == (verify(location).events, [])
-    formats = ["yunikorn-event-batch", "yunikorn-event-stream", "yunikorn-log", *["yunikorn-state-dump"] * 2]
+    kinds = ["event-batch", "event-stream", "health-check", "log", "state-dump", "state-dump"]
+    formats = [f"yunikorn-{kind}" for kind in kinds]
     assert [file.format for file in result.files] == formats
     assert any("queues.yaml: skipped" in warning for warning in result.warnings)
     assert result.coverage == bisect(location).coverage and not result.coverage.pods
