@@ -30,7 +30,8 @@ def evidence(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RECORDINGS / "release-race-1.6.3", tmp_path / "evidence"))
 
 
-def test_the_readme_shows_real_output(evidence):
+def test_the_readme_shows_real_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "store" / "demo", tmp_path / "evidence"))
     follow("README.md")
 
 

@@ -13,8 +13,7 @@ from hindcast.store.api.sql import sql
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log.queries import QueryResult
 
-_CAPTURES = ("scheduler.log.gz", "events-stream.jsonl.gz", "statedump.json.gz")
-_CONFIG = "queues.yaml"
+_CAPTURES = ("scheduler.log.gz", "statedump.json.gz", "pods.json.gz")
 _QUERY = "select scope, name, resource, recorded, recounted from books where recorded <> recounted"
 
 
@@ -30,18 +29,18 @@ class Demo(Struct, frozen=True):
 def demo(*, progress: Progress = silent) -> Demo:
     """Work in a new temporary folder, which is left there so that the log can be explored."""
     packaged, folder = files("hindcast.store") / "demo", Path(tempfile.mkdtemp(prefix="hindcast-demo-"))
-    for name in (*_CAPTURES, _CONFIG):
+    for name in _CAPTURES:
         (folder / name).write_bytes((packaged / name).read_bytes())
-    captures, config, log = [folder / name for name in _CAPTURES], folder / _CONFIG, str(folder / "demo.db")
+    captures, log = [folder / name for name in _CAPTURES], str(folder / "demo.db")
     return Demo(
         about=(packaged / "ABOUT.txt").read_text(encoding="utf-8"),
         log=log,
         commands=[
-            command_line("import", *captures, "--config", config, "--log", log),
+            command_line("import", *captures, "--log", log),
             command_line("bisect", log),
             command_line("sql", log, _QUERY),
         ],
-        imported=import_files(captures, log, config=config, progress=progress),
+        imported=import_files(captures, log, progress=progress),
         bisected=bisect(log),
         leaks=sql(log, _QUERY),
     )

@@ -1,16 +1,14 @@
-import json
 import shlex
 from pathlib import Path
 
 from support.command import hindcast
-from support.paths import RECORDINGS
 
 
 def test_the_demo_finds_the_real_orphan_and_its_commands_give_what_it_showed(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     shown = hindcast("demo").stdout
-    (orphan,) = json.loads((RECORDINGS / "release-race-1.6.3" / "truth.json").read_text())["orphans"]
-    assert f"lists {orphan}, but no application holds it" in shown
+    assert "lists 9eb98efa-4d5c-4f3e-ac81-bad83965d380, but no application holds it" in shown
+    assert "ml/train-1-b" in shown
     assert "synthetic workload" in shown
 
     commands = [shlex.split(line)[2:] for line in shown.splitlines() if line.startswith("$ hindcast")]
