@@ -210,7 +210,8 @@ class CoverageTracker:
         self._start_reports.clear()
         if forget:
             importer.deadlines.run_until(NEVER)
-            conclude_pod_check(importer)
+            if kind != "late start":  # a pod list from just before the beginning is still to be compared
+                conclude_pod_check(importer)
             self._afresh(seen, Gap(reason, forget=True))
             importer.trust.late_ns = seen.at_ns if kind == "late start" else 0
         else:
