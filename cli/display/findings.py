@@ -145,7 +145,7 @@ def _show_details(details: FindingDetails, violation: Violation) -> None:
         say(
             f"That event was pruned before anything cast doubt on it. Event {details.event.idx} showed the damage:"
         )
-    _show_event(details.event, *_consequences(details))
+    _show_event(details.event, *_consequences(details), pod=details.pod)
     if len(details.nearby) > 1:
         heading("Events around it, on the same objects")
         _show_events(details.nearby, details.event)
@@ -171,9 +171,10 @@ def _later(span_ns: int) -> str:
     return f", {duration(span_ns)} later" if span_ns else ""
 
 
-def _show_event(event: EventRow, *more: tuple[str, str]) -> None:
+def _show_event(event: EventRow, *more: tuple[str, str], pod: str | None = None) -> None:
     source = event.source or ""
     lines = [
+        ("Pod", pod),
         ("Event", f"{event.type} {narrate(event.body)}"),
         ("Time", event.time),
         ("Source", event.origin),

@@ -33,6 +33,7 @@ class FindingDetails(Struct, frozen=True):
     lasted_ns: int  # until it healed, or the log ended
     query: str  # shows the damage, on the state after `detected`
     first_idx: int = 1  # of the log: no state can be shown from before it
+    pod: str | None = None  # namespace/name, if the log names the violation's pod
 
 
 def finding_details(log: Log, finding: Finding, violation: Violation | None = None) -> FindingDetails:
@@ -52,7 +53,15 @@ def finding_details(log: Log, finding: Finding, violation: Violation | None = No
     }
     in_order = [nearby[idx] for idx in sorted(nearby)]
     lasted_ns = ended.at_ns - event.at_ns
-    return FindingDetails(finding, event, detected, in_order, lasted_ns, _query(violation), log.first_idx)
+    query, pod = _query(violation), _pod_name(log, violation.alloc_key)
+    return FindingDetails(finding, event, detected, in_order, lasted_ns, query, log.first_idx, pod)
+
+
+def _pod_name(log: Log, key: str | None) -> str | None:
+    for row in log.events(key=key, limit=_SEARCHED) if key else ():
+        if name := row.body.get("pod"):
+            return "/".join(filter(None, (row.body.get("namespace"), name)))
+    return None
 
 
 def next_steps(log_name: str, details: FindingDetails) -> list[str]:
