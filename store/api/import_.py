@@ -68,7 +68,8 @@ def import_files(
             timeline = open_timeline(recorder, config_text, earlier, cluster_only)
             timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
             summaries = evidence.summaries()
-            if not any(summary.used for summary in summaries if summary.format != ConfigMaps.id):
+            formats = zip(summaries, evidence.formats, strict=True)
+            if not any(file.used for file, format_ in formats if not isinstance(format_, ConfigMaps)):
                 raise _nothing_used(evidence, summaries, since_ns is not None or until_ns is not None)
             summary = timeline.finish()
     if len(summary.partitions) > 1:

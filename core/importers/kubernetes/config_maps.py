@@ -60,6 +60,7 @@ class ConfigMaps(DocumentFormat):
 
 
 class ConfigMapList(ConfigMaps):
+    id = "configmap-list"
     path = "items.item"
 
     def recognises(self, outline: Outline) -> bool:

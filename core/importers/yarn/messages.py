@@ -26,7 +26,7 @@ _INITIALS = 5
 _ONE_ACTION_NS = 2 * SECOND_NS
 
 
-class Message(NamedTuple):
+class MatchedLine(NamedTuple):
     """A line that matched a pattern."""
 
     at: Place
@@ -37,7 +37,7 @@ class Message(NamedTuple):
     node: str
     size: Quantities | None
 
-    def follows(self, earlier: "Message | None") -> bool:
+    def follows(self, earlier: "MatchedLine | None") -> bool:
         """Whether so soon that both can belong to one action."""
         return earlier is not None and self.at[0] - earlier.at[0] < _ONE_ACTION_NS
 
@@ -76,11 +76,11 @@ class ResourceManager:
     # Nodes
     capacities: dict[str, Quantities] = field(default_factory=dict)
     unsized_nodes: set[str] = field(default_factory=set)  # added before their registration was logged
-    reservations: dict[str, Message] = field(default_factory=dict)  # by node
+    reservations: dict[str, MatchedLine] = field(default_factory=dict)  # by node
     # Containers
     granted: set[str] = field(default_factory=set)  # live ones whose application was seen to get them
     unsized_containers: set[str] = field(default_factory=set)  # of those, the ones with no size yet
-    recovering: Message | None = None
+    recovering: MatchedLine | None = None
     preempted: set[str] = field(default_factory=set)  # and about to end
     # Applications
     holdings: dict[str, set[str]] = field(default_factory=dict)  # their containers
@@ -88,17 +88,17 @@ class ResourceManager:
     entering: dict[str, list[str]] = field(
         default_factory=dict
     )  # their next queue's parents, innermost first
-    activation: Message | None = None  # the last line that said whether one was activated
+    activation: MatchedLine | None = None  # the last line that said whether one was activated
     held_back: dict[str, str] = field(default_factory=dict)  # why their queue has not activated them
     # Queues
-    totals_in_move: dict[str, Message] = field(default_factory=dict)
+    totals_in_move: dict[str, MatchedLine] = field(default_factory=dict)
     counts_more: bool = False  # the queues' totals follow rules that the log does not show
 
-    def is_moving(self, now: Message) -> bool:
+    def is_moving(self, now: MatchedLine) -> bool:
         return any(map(now.follows, self.totals_in_move.values()))
 
 
-Reader = Callable[[ResourceManager, Message], Iterable[SourceEvent] | None]
+Reader = Callable[[ResourceManager, MatchedLine], Iterable[SourceEvent] | None]
 R = TypeVar("R", bound=Reader)
 _READERS: dict[str, list[tuple[re.Pattern[str], Reader]]] = {}  # by their messages' first letters
 _ABOUT_NODE: list[tuple[re.Pattern[str], Reader]] = []  # their messages begin with a node's name

@@ -19,7 +19,7 @@ from hindcast.core.importers.source_events import (
 )
 from hindcast.core.importers.yarn import app_lines, container_lines, node_lines, queue_lines
 from hindcast.core.importers.yarn.layouts import LINE, line_time, start_time
-from hindcast.core.importers.yarn.messages import LogHabits, Message, ResourceManager, find_reader, sizes
+from hindcast.core.importers.yarn.messages import LogHabits, MatchedLine, ResourceManager, find_reader, sizes
 from hindcast.core.model.events.notes import Topic
 
 _MODULES_WITH_READERS = (app_lines, container_lines, node_lines, queue_lines)
@@ -103,7 +103,7 @@ class YarnParser:
             return list(self._process_began(at, took_over=text.startswith(_TAKING_OVER)))
         reader, found = matched
         named = found.groupdict()
-        message = Message(
+        message = MatchedLine(
             at,
             found,
             at_info=parts["level"] == "INFO",
