@@ -2,6 +2,7 @@ from .core.errors import HindcastError as HindcastError
 from .core.errors import InputError as InputError
 from .core.errors import LogError as LogError
 from .core.errors import LogWarning as LogWarning
+from .core.explain.waiting import WaitingPod as WaitingPod
 from .core.invariants.violations import Violation as Violation
 from .store.api.bisect import Bisected as Bisected
 from .store.api.bisect import bisect as bisect
@@ -50,6 +51,7 @@ from .store.api.upgrade import Upgraded as Upgraded
 from .store.api.upgrade import upgrade as upgrade
 from .store.api.verify import Verified as Verified
 from .store.api.verify import verify as verify
+from .store.api.waiting import waiting as waiting
 from .store.api.whatif import Forecast as Forecast
 from .store.api.whatif import whatif as whatif
 from .store.forensics.divergence import Divergence as Divergence

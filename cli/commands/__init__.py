@@ -11,6 +11,7 @@ GROUPS = {
         "browse",
         "bisect",
         "replay",
+        "waiting",
         "explain",
         "events",
         "diff",

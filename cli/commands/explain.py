@@ -10,7 +10,9 @@ def command(
     log: LogArgument,
     name: Annotated[
         str,
-        typer.Argument(metavar="NAME", help="A pod (its key, or namespace/pod), application, node or queue."),
+        typer.Argument(
+            metavar="NAME", help="A pod (namespace/name, name or UID), application, node or queue."
+        ),
     ],
     at: AtOption = None,
     kind: Annotated[

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from hindcast.cli.output import heading, print_columns, say
 from hindcast.core.explain.answers import Chapter, Explanation, Reason, Spell, WaitingAsk
+from hindcast.core.explain.waiting import HEADINGS
 from hindcast.core.forensics.findings import findings
 from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.invariants.violations import Violation
@@ -32,13 +33,13 @@ def show_explained(result: Explained, log: str, sources: bool) -> None:
         _show(told, result, log, sources)
 
 
-def _clock(at_ns: int) -> str:
+def clock(at_ns: int) -> str:
     if at_ns >= _VIRTUAL_CLOCK_NS:
         return iso_time_ns(at_ns)
     return f"{at_ns / SECOND_NS:.3f}".rstrip("0").rstrip(".") + " s"
 
 
-def _paragraph(text: str, opening: str = "  ", color: str | None = None) -> None:
+def paragraph(text: str, opening: str = "  ", color: str | None = None) -> None:
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     for line in textwrap.wrap(
         printable(text),
@@ -55,7 +56,7 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
     where = "" if told.partition == DEFAULT_PARTITION else f" in partition {told.partition}"
     say(f"{told.kind.capitalize()} {told.name}{where} {told.summary}.", bold=True)
     print_columns(
-        (), [("As of", f"event {result.idx}, {_clock(result.at_ns)}"), *told.facts.items()], indent=2
+        (), [("As of", f"event {result.idx}, {clock(result.at_ns)}"), *told.facts.items()], indent=2
     )
     for wait in told.waits:
         _show_wait(wait, alone=told.kind == "pod")
@@ -70,14 +71,14 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
         for finding in found[:_MOST_LISTED]:
             more = len(finding.violations) - 1
             related = f" (and {plural(more, 'related violation')})" if more else ""
-            _paragraph(f"{_violation(finding.violation, finding.status)}{related}", "  - ")
+            paragraph(f"{_violation(finding.violation, finding.status)}{related}", "  - ")
         if len(found) > _MOST_LISTED:
             say(f"  ...and {len(found) - _MOST_LISTED:,} more; --json lists them all.")
     _show_story(told.story, sources)
     if told.cannot_know:
         heading("What this imported log cannot tell")
         for text in told.cannot_know:
-            _paragraph(text, "  - ")
+            paragraph(text, "  - ")
     if commands := list(dict.fromkeys(_next_steps(told, log))):
         heading("Look further")
         for command in commands:
@@ -86,7 +87,7 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
 
 def _show_wait(wait: WaitingAsk, alone: bool) -> None:
     if alone:
-        heading("Why it waits")
+        heading(f"Why it waits: {HEADINGS[wait.reason][0].lower()}{HEADINGS[wait.reason][1:]}")
     else:
         oldest = f"{abbreviate(wait.key)} of {wait.app}, {quantities(wait.resources)}, for {duration(wait.waited_ns)}"
         heading(
@@ -96,31 +97,39 @@ def _show_wait(wait: WaitingAsk, alone: bool) -> None:
         )
     for position, reason in enumerate(wait.reasons):
         _show_reason(reason, f"  {position + 1}. " if len(wait.reasons) > 1 else "  ")
+    if wait.spells:
+        _show_since(wait, alone)
+    if wait.preemption:
+        paragraph(abbreviate(wait.preemption), "  Preemption: ")
+    if wait.source_said:
+        say("  The scheduler itself said:")
+    for remark in wait.source_said:
+        paragraph(
+            f'"{abbreviate(remark.text).replace(chr(10), " ").strip()}" ({_place(remark.idx, remark.origin)})',
+            "  - ",
+        )
+
+
+def _show_since(wait: WaitingAsk, alone: bool) -> None:
     *earlier, latest = wait.spells
     if wait.reasons[0].cause not in ("nothing", "unknown"):
-        _paragraph(f"{_since(latest)}, it has waited for {latest.waited_for}.", "  Since ")
+        paragraph(f"{_since(latest)}, it has waited for {latest.waited_for}.", "  Since ")
         if earlier and alone:
             say("  Before that it waited for:")
             _show_spells(earlier, indent=4)
     elif earlier:
-        _paragraph(f"{_since(latest)}, it waited for {earlier[-1].waited_for}.", "  Until ")
-    if wait.preemption:
-        _paragraph(abbreviate(wait.preemption), "  Preemption: ")
-    if wait.source_said:
-        say("  The scheduler itself said:")
-    for remark in wait.source_said:
-        _paragraph(f'"{abbreviate(remark.text)}" ({_place(remark.idx, remark.origin)})', "  - ")
+        paragraph(f"{_since(latest)}, it waited for {earlier[-1].waited_for}.", "  Until ")
 
 
 def _show_reason(reason: Reason, opening: str) -> None:
-    _paragraph(abbreviate(reason.text), opening, "red" if reason.leak else None)
+    paragraph(abbreviate(reason.text), opening, "red" if reason.leak else None)
     bullet = " " * len(opening) + "- "
     for detail in reason.details:
-        _paragraph(abbreviate(detail), bullet)
+        paragraph(abbreviate(detail), bullet)
     for violation in reason.violations[:_MOST_LISTED]:
-        _paragraph(f"Violation: {_violation(violation, 'open')}", bullet)
+        paragraph(f"Violation: {_violation(violation, 'open')}", bullet)
     if len(reason.violations) > _MOST_LISTED:
-        _paragraph(f"...and {len(reason.violations) - _MOST_LISTED:,} more.", bullet)
+        paragraph(f"...and {len(reason.violations) - _MOST_LISTED:,} more.", bullet)
 
 
 def _place(idx: int, origin: str | None) -> str:
@@ -157,7 +166,7 @@ def _show_story(story: Sequence[Chapter], sources: bool) -> None:
             more = ", ..." if counts[_MOST_LISTED:] else ""
             total = plural(sum(chapter.left_out_before.values()), "event")
             rows.append(("", "...", "", "", f"({total}: {', '.join(counts[:_MOST_LISTED])}{more})"))
-        date, _, time = _clock(chapter.at_ns).rpartition("T")
+        date, _, time = clock(chapter.at_ns).rpartition("T")
         if date != day:
             rows.append(("", "", day := date, "", ""))
         origin = os.path.basename(chapter.origin or "")

@@ -1,6 +1,6 @@
 """What `explain` returns."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -24,7 +24,39 @@ Cause = Literal[
     "no-node",
     "nothing",
     "unknown",
+    "not-sent",
+    "not-bound",
 ]
+WaitingReason = Literal[
+    "scheduling_gate",
+    "volume",
+    "rejected",
+    "unsupported",
+    "bind_failed",
+    "binding",
+    "gang",
+    "other_scheduler",
+    "not_a_leaf",
+    "max_applications",
+    "user_limit",
+    "group_limit",
+    "queue_max",
+    "too_large",
+    "constraints",
+    "reserved",
+    "no_room",
+    "back_off",
+    "its_turn",
+    "unknown",
+]
+
+
+class Why(NamedTuple):
+    """The one reason for which a pod waits, in a word and in a sentence."""
+
+    reason: WaitingReason
+    detail: str
+    leaks: tuple[Violation, ...] = ()  # without which that reason would not hold
 
 
 class Reason(Struct, omit_defaults=True):
@@ -75,6 +107,8 @@ class WaitingAsk(Struct, kw_only=True):
     preemption: str | None
     spells: list[Spell] = []
     source_said: list[Remark] = []
+    reason: WaitingReason = "unknown"  # as `waiting` gives it
+    deadlock: bool = False
 
 
 class Chapter(Struct, frozen=True):

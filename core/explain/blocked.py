@@ -22,6 +22,8 @@ def blocker_of(pod: Pod, state: State) -> Blocker | None:
     """The scheduler's own verdict, as far as the log can support it. None if only a node is lacking."""
     if pod.phase == "replacing":
         return Blocker("replacing")
+    if state.cluster_only and (real := state.cluster.pods.get(pod.key)) and real.seen.scheduler != "yunikorn":
+        return None  # queues mean nothing to the scheduler that it names
     if not state.imported and not is_reachable(pod.app):  # an import's tree is partly inferred
         return Blocker("not-a-leaf")
     blocker = first_blocker(pod, by_reservation=pod.reserved_node is not None)
@@ -49,4 +51,5 @@ def waits_for(pod: Pod, state: State) -> str:
             return _WAITS_FOR[kind]
     if node := pod.reserved_node or pod.spec.required_node:
         return f"room on {node}"
-    return "a node, or something that the log does not show" if state.imported else "a node"
+    in_doubt = state.imported and pod.spec.constraints is None
+    return "a node, or something that the log does not show" if in_doubt else "a node"

@@ -35,7 +35,7 @@ def resource_reasons(context: ExplainContext, pod: Pod) -> Iterator[Reason]:
 
 def blame_leak(context: ExplainContext, reason: Reason, books: list[Book], recount: str) -> None:
     """For a reason that a recount would lift. On an import, that may be only an update under way."""
-    reason.violations = [finding.violation for finding in findings(context.violations_in(books))]
+    reason.violations = [finding.violation for finding in findings(context.leaks_in(books))]
     reason.leak = bool(reason.violations)
     if not reason.leak:
         verdict = "The books are being updated, or have just leaked"
@@ -68,7 +68,7 @@ def _count_reason(context: ExplainContext, cap: Cap, app: App) -> Reason:
             for a in partition.apps.values()
             if a.state in RUNNING and cap.book in a.queue_books("running")
         ]
-        recount = f"{cap.book.recounted:,} running and {cap.slots.recounted:,} starting"
+        recount = f"{cap.book.recounted:,} running and {context.without_leaks(cap.slots):,} starting"
         holders = {name: partition.apps.get(name) for name in cap.slots.entries}
         if stale := [name for name, holder in holders.items() if not (holder and holder.holds_slot)]:
             details.append(f"Never given back by: {some(stale)}.")
@@ -85,7 +85,7 @@ def _count_reason(context: ExplainContext, cap: Cap, app: App) -> Reason:
         limit={COUNT: cap.limit},
         used={COUNT: used},
     )
-    if not limits.is_reached(cap, partition, 0, recounted):
+    if not limits.is_reached(cap, partition, 0, context.without_leaks):
         blame_leak(context, reason, books, f"a recount finds {recount}, which leaves a slot")
     return reason
 
@@ -114,8 +114,8 @@ def _resource_reason(context: ExplainContext, cap: Cap, pod: Pod) -> Reason:
         *_largest_users(users, next(iter(short))),
         *unconfirmed((held for app in users for held in app.pods.values()), short),
     ]
-    if not limits.is_reached(cap, partition, pod.size, recounted):
-        really = spelled(part(units, cap.book.recounted, short))
+    if not limits.is_reached(cap, partition, pod.size, context.without_leaks):
+        really = spelled(part(units, context.without_leaks(cap.book), short))
         blame_leak(context, reason, [cap.book], f"a recount finds only {really} in use, which leaves room")
     return reason
 

@@ -35,7 +35,9 @@ def rule_behind(refusal: Refusal, pod: Pod, nodes: Iterable[Node]) -> str:
         case "volume affinity":
             return _affinity(rules.volume_affinity)
         case "taint":
-            return some(dict.fromkeys(_taint(taint) for node in nodes if (taint := untolerated(rules, node))))
+            return some(
+                dict.fromkeys(taint_text(taint) for node in nodes if (taint := untolerated(rules, node)))
+            )
         case "failed bind":
             return some(rules.avoided_nodes)
         case "host port":
@@ -54,7 +56,7 @@ def rule_behind(refusal: Refusal, pod: Pod, nodes: Iterable[Node]) -> str:
     )
 
 
-def _taint(taint: Taint) -> str:
+def taint_text(taint: Taint) -> str:
     return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
 
 

@@ -5,7 +5,7 @@ from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.phrases import part, shortfall, some, spelled
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules.nodes import has_room
-from hindcast.core.text.wording import duration, quantities
+from hindcast.core.text.wording import duration, plural, quantities
 
 
 def placeholders_for(pod: Pod) -> list[Pod]:
@@ -44,7 +44,7 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     too_small = [other for other in placeholders if shortfall(pod, other.size)]
     opening = f"While {group} has placeholders outstanding it can only replace one"
     if usable:
-        if _can_swap(context, pod, usable):
+        if _can_swap(context, context.as_judged(pod), usable):
             return Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace.")
         text = f"{opening}. Its constraints rule out each placeholder's node, and no other node takes it."
         return Reason("placeholders", text, timeout_line(context, pod.app))
@@ -95,6 +95,22 @@ def _can_swap(context: ExplainContext, pod: Pod, placeholders: list[Pod]) -> boo
             return True
     roomy = (node for node in nodes.in_order() if has_room(pod, node))
     return nodes.first_for_member(pod, min(placeholders, key=lambda each: each.placed_idx), roomy) is not None
+
+
+def unused_placeholders(pod: Pod) -> list[str]:
+    """For a real ask that competes for room although its application has placeholders standing."""
+    standing = [
+        other
+        for other in pod.app.pods.values()
+        if other.spec.placeholder and other.phase == "allocated" and not other.releasing
+    ]
+    if pod.spec.placeholder or not standing:
+        return []
+    groups = some(dict.fromkeys(other.spec.task_group or "" for other in standing))
+    its = f"its task group is {pod.spec.task_group}" if pod.spec.task_group else "it names no task group"
+    return [
+        f"{pod.app.id} holds {plural(len(standing), 'placeholder')} for {groups}, which it cannot replace: {its}."
+    ]
 
 
 def timeout_line(context: ExplainContext, app: App) -> list[str]:

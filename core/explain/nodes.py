@@ -9,7 +9,7 @@ from hindcast.core.explain.constraints import REFUSED_FOR, rule_behind
 from hindcast.core.explain.context import ExplainContext, sizes_are_known
 from hindcast.core.explain.phrases import joined, part, shortfall, some, spelled, unconfirmed
 from hindcast.core.model.state import Node, Pod
-from hindcast.core.rules.limits import recorded, recounted, reserving_age_ns, room
+from hindcast.core.rules.limits import recorded, reserving_age_ns, room
 from hindcast.core.rules.neighbours import refusal_of
 from hindcast.core.rules.nodes import Refusal, has_room, is_large_enough
 from hindcast.core.scheduler import reservations
@@ -21,7 +21,7 @@ _SMALL, _DRAINED, _RESERVED, _FULL = "too small", "drained", "reserved for anoth
 
 def node_reason(context: ExplainContext, pod: Pod) -> Reason:
     """Its cause is `nothing` if a node would take the ask, and `unknown` if the log cannot say."""
-    partition = pod.app.partition
+    partition, pod = pod.app.partition, context.as_judged(pod)
     if not pod.size:
         return Reason("unknown", "The log does not give its size, so it cannot say whether it fits.")
     if pod.spec.required_node:
@@ -171,11 +171,9 @@ def _survey(context: ExplainContext, pod: Pod) -> Reason:
 
 
 def _check_for_leak(context: ExplainContext, pod: Pod, reason: Reason, nodes: Iterable[Node]) -> None:
-    accepts = context.nodes(pod.app.partition).accepts
-    drifting = [
-        node for node in nodes if room(node, recounted) != room(node, recorded) and accepts(pod, node)
-    ]
-    if fitting := [node for node in drifting if not shortfall(pod, room(node, recounted))]:
+    accepts, leaking = context.nodes(pod.app.partition).accepts, set(context.leaking_nodes(pod.app.partition))
+    drifting = [node for node in nodes if node in leaking and accepts(pod, node)]
+    if fitting := [node for node in drifting if not shortfall(pod, room(node, context.without_leaks))]:
         books = [book for node in fitting for book in (node.allocated, node.occupied)]
         blame_leak(
             context, reason, books, f"by a recount there is room on {some([node.id for node in fitting])}"

@@ -21,7 +21,8 @@ def outlook(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
     """`cap` is the maximum that holds the ask, or None if it only lacks a node."""
     state, partition = context.state, pod.app.partition
     if pod.triggered_preemption:
-        return _SPENT
+        leaving = any(other.releasing == "PREEMPTED_BY_SCHEDULER" for other in partition.pods.values())
+        return _SPENT if leaving else f"{_SPENT} Its victims freed too little, or other pods took the room."
     if cap and cap.book.scope != "queue":
         return "It is never tried for a user's or a group's limit."
     if pod.spec.required_node:

@@ -3,25 +3,33 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from hindcast.core.explain import holds
 from hindcast.core.explain.answers import Explanation, Kind
 from hindcast.core.explain.blocked import is_waiting
+from hindcast.core.explain.constraints import taint_text
 from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.gangs import timeout_line
 from hindcast.core.explain.phrases import joined, out_of, release_reason, some, spelled
-from hindcast.core.explain.waits import waits_among
+from hindcast.core.explain.waits import wait_of_unsent, waits_among
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book, levels
+from hindcast.core.model.cluster import ClusterPod
+from hindcast.core.model.events.cluster import PodSeen
+from hindcast.core.model.events.decisions import AskAdded, NodeCharged
 from hindcast.core.model.state import FINISHED, App, Charge, Node, Partition, Pod, Queue
 from hindcast.core.rules.limits import maximum_of
 from hindcast.core.text.wording import duration, plural, quantities
 
-Living = Pod | Charge | App | Node | Queue
+Living = Pod | Charge | ClusterPod | App | Node | Queue
 Facts = Iterator[tuple[str, str | None]]
 
 
-def find(partition: Partition, kind: Kind, name: str) -> Living | None:
+def find(context: ExplainContext, partition: Partition | None, kind: Kind, name: str) -> Living | None:
     if kind == "pod":
-        return partition.pods.get(name) or partition.charges.get(name)
+        held = partition and (partition.pods.get(name) or partition.charges.get(name))
+        return held or next((real for real in holds.unsent_pods(context) if real.key == name), None)
+    if partition is None:
+        return None
     if kind == "application":
         return partition.apps.get(name)
     return partition.nodes.get(name) if kind == "node" else partition.queues.get(name)
@@ -40,11 +48,15 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
         case Pod():
             told.status, told.summary = _pod_status(context, thing)
             facts, pods = pod_facts(thing), [thing]
+        case ClusterPod():
+            return _describe_unsent(context, thing, told)
         case Charge(spec=spec):
             told.status = "foreign" if spec.foreign else "in flight"
             why = "another scheduler placed it" if spec.foreign else "no application holds it"
             told.summary = f"is charged to {spec.node}; {why}"
-            facts = iter([("Size", quantities(spec.resources)), ("Application", spec.app)])
+            facts = iter(
+                [("Pod", pod_name(spec)), ("Size", quantities(spec.resources)), ("Application", spec.app)]
+            )
         case App():
             since = duration(context.state.now_ns - thing.state_since_ns)
             told.status, told.summary = thing.state, f"has been {thing.state} for {since}"
@@ -72,10 +84,34 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
         )
 
 
+def _describe_unsent(context: ExplainContext, real: ClusterPod, told: Explanation) -> None:
+    told.facts, told.waits = cluster_facts(context, real), [wait_of_unsent(context, real)]
+    if told.waits[0].reason == "rejected":
+        told.status, told.summary = "rejected", "was rejected, and will not run"
+    else:
+        told.status, told.summary = "not sent", f"has been waiting for {duration(told.waits[0].waited_ns)}"
+
+
+def cluster_facts(context: ExplainContext, real: ClusterPod) -> dict[str, str]:
+    seen, app = real.seen, context.app_of(real)
+    facts = {
+        "Pod": pod_name(seen),
+        "Application": f"{app.id} ({app.state})" if app else seen.app,
+        "Queue": app.queue if app else seen.queue,
+        "Size": seen.resources and quantities(seen.resources),
+        "Scheduler": seen.scheduler,
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
+def pod_name(pod: AskAdded | NodeCharged | PodSeen) -> str | None:
+    return pod.pod and "/".join(filter(None, (pod.namespace, pod.pod)))
+
+
 def _pod_status(context: ExplainContext, pod: Pod) -> tuple[str, str]:
     now_ns, node = context.state.now_ns, pod.node or "an unknown node"
-    if is_waiting(pod):
-        return pod.phase, f"has been waiting for {duration(now_ns - pod.created_ns)}"
+    if holds.waits(context, pod):
+        return pod.phase, f"has been waiting for {duration(now_ns - holds.created_ns(context, pod))}"
     if pod.releasing:
         why = release_reason(pod.releasing)
         return (
@@ -87,7 +123,7 @@ def _pod_status(context: ExplainContext, pod: Pod) -> tuple[str, str]:
 
 def pod_facts(pod: Pod) -> Facts:
     spec = pod.spec
-    yield "Pod", spec.pod and "/".join(filter(None, (spec.namespace, spec.pod)))
+    yield "Pod", pod_name(spec)
     yield "Application", f"{pod.app.id} ({pod.app.state})"
     yield "Queue", pod.app.queue
     yield "User", pod.app.user
@@ -153,6 +189,7 @@ def _node_facts(node: Node) -> Facts:
     )
     yield "Reserved for", some([f"{key} of {pod.app.id}" for key, pod in node.reservations.items()])
     yield "Attributes", some([f"{name}={value}" for name, value in node.attributes.items()])
+    yield "Taints", some([taint_text(taint) for taint in node.taints])
 
 
 def _queue_facts(context: ExplainContext, queue: Queue, apps: list[App]) -> Facts:

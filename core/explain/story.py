@@ -14,6 +14,7 @@ from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events import Event, encode_event, subjects, type_of
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.base import Decision
+from hindcast.core.model.events.cluster import PodDeleted, PodSeen
 from hindcast.core.model.events.observations import Gap, Noted, Posted
 from hindcast.core.text.wording import quantities
 
@@ -123,16 +124,32 @@ def _phrase(event: Event, on_node: str) -> str:
             return f"the {event.timer} timer of {event.name} runs out"
         case d.Started():
             return "the scheduler restarts, and forgets everything"
+        case PodSeen():
+            return f"Kubernetes: {_news(event, on_node)}"
+        case PodDeleted():
+            return "Kubernetes: deleted"
         case Gap():
             return f"records are missing: {event.reason}"
         case Noted():
-            return f"the source notes, {event.topic}: {event.text}"
+            return f"the source notes, {event.topic}: {' '.join(event.text.split())}"
     untold = (*_UNTOLD, "postings") if isinstance(event, Decision) else _UNTOLD
     details = narrate({field: value for field, value in _body(event).items() if field not in untold})
     if isinstance(event, Posted):
         return details
     verb = "updated" if type_of(event).endswith("_changed") else type_of(event).replace("_", " ")
     return ": ".join(filter(None, (f"request ({verb})" if event.kind == "request" else verb, details)))
+
+
+def _news(seen: PodSeen, on_node: str) -> str:
+    news = (
+        seen.pod and f"exists as {seen.namespace}/{seen.pod}",
+        seen.node and f"bound{on_node.replace(' on ', ' to ', 1)}",
+        seen.phase,
+        seen.terminating and "terminating",
+        seen.hold and f"held ({seen.hold.replace('_', ' ')})",
+        seen.detail and f'"{" ".join(seen.detail.split())}"',
+    )
+    return ", ".join(part for part in news if isinstance(part, str) and part) or "updated"
 
 
 def _body(event: Event) -> dict[str, Any]:

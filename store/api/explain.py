@@ -6,21 +6,29 @@ from msgspec import Struct
 
 from hindcast.core.errors import InputError
 from hindcast.core.explain import imports, status, story
-from hindcast.core.explain.answers import Chapter, Explanation, Kind, OtherLife, Spell
+from hindcast.core.explain.answers import Chapter, Explanation, Kind, OtherLife, Remark, Spell
+from hindcast.core.explain.blocked import is_waiting
 from hindcast.core.explain.context import ExplainContext
-from hindcast.core.explain.endings import describe_ended, outside_ending, own_ending
+from hindcast.core.explain.endings import describe_ended, outside_ending, own_ending, rejected_application
 from hindcast.core.explain.lives import Life, Mention
 from hindcast.core.explain.spells import PodName, follow
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.text.suggest import quoted, unknown
-from hindcast.store.forensics.mentions import find_lives, mentions_at, names_near, surroundings
+from hindcast.store.forensics.mentions import (
+    application_verdicts,
+    find_lives,
+    mentions_at,
+    names_near,
+    pods_called,
+    surroundings,
+)
 from hindcast.store.forensics.rows import as_record
+from hindcast.store.forensics.waiting import context_at
 from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
 
 # "Since when" takes a replay, so it looks back only this far.
 MOST_FOLLOWED = 50_000
-_MOST_NOTES = 2000
 
 
 class Explained(Struct, frozen=True):
@@ -39,7 +47,8 @@ def explain(
 ) -> Explained:
     """Explain every pod, application, node or queue of that name, as it stood after event `at`.
 
-    A pod's name is its key or `namespace/pod`. Of a name that was used again, the latest use by then is
+    A pod's name is its key, `namespace/pod`, or the bare name if nothing else has it.
+    Of a name that was used again, the latest use by then is
     explained. A name that nothing has is an `InputError`, which lists the nearest.
     """
     if kind is not None and kind not in get_args(Kind):
@@ -47,7 +56,7 @@ def explain(
     with open_log(log) as opened:
         last = opened.resolve(at)
         uses: dict[tuple[str, str], list[Life]] = {}
-        for life in _lives(opened, name, last):
+        for life in _lives(opened, name, last, kind):
             uses.setdefault((life.kind, life.partition), []).append(life)
         wanted = [lives for (k, p), lives in uses.items() if kind in (None, k) and partition in (None, p)]
         if not wanted:
@@ -55,15 +64,21 @@ def explain(
             raise InputError(
                 f"{opened.name}: {quoted(name)} names nothing of that kind and partition, only: {found}"
             )
-        context = ExplainContext(opened.history_at(last), opened.violations(last), opened.violations())
+        context = context_at(opened, last)
         return Explained(last, context.state.now_ns, [_explain(opened, context, lives) for lives in wanted])
 
 
-def _lives(log: Log, name: str, last: int) -> list[Life]:
+def _lives(log: Log, name: str, last: int, kind: str | None) -> list[Life]:
     if not name.strip("."):
         raise InputError(f"{log.name}: {quoted(name)} is not a name; give a pod, application, node or queue")
     keys = [name, *log.keys_of(name)]
-    if lives := find_lives(log.database, name, keys, 1, last):
+    lives = find_lives(log.database, name, keys, 1, last)
+    if not any(kind in (None, life.kind) for life in lives) and kind in (None, "pod"):
+        if len(called := pods_called(log.database, name)) > 1:
+            raise InputError(f"{log.name}: {quoted(name)} may mean {' or '.join(map(quoted, called))}")
+        if called:
+            return _lives(log, called[0], last, None)
+    if lives:
         return lives
     if later := find_lives(log.database, name, keys, last + 1, log.last_idx):
         first = later[0].first_idx
@@ -87,7 +102,7 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
         if status.concerns(v, told) and (v.healed_idx is None or v.healed_idx >= life.first_idx)
     ]
     partition = context.state.partitions.get(life.partition)
-    living = status.find(partition, life.kind, life.name) if partition else None
+    living = status.find(context, partition, life.kind, life.name)
     ending = None if living else own_ending(life)
     around = list(
         surroundings(log.database, life, _step_end(log, life.last_idx) if ending else context.state.idx)
@@ -95,7 +110,8 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
     if living:
         status.describe(context, living, told)
     else:
-        ending = ending or outside_ending(life, around)
+        around += (verdicts := application_verdicts(log.database, life, context.state.idx))
+        ending = rejected_application(life, verdicts) or ending or outside_ending(life, around)
         until = _step_end(log, max(ending.idx if ending else 0, life.last_idx))
         around = [mention for mention in around if mention.idx <= until]
         describe_ended(context, life, ending and as_record(log.event(ending.idx)), told)
@@ -124,15 +140,28 @@ def _spells(log: Log, pods: list[PodName], first: int, last: int) -> dict[PodNam
 
 
 def _trace_waits(log: Log, context: ExplainContext, partition: Partition, told: Explanation) -> None:
-    last, names = context.state.idx, [(partition.name, wait.key) for wait in told.waits]
-    spells = _spells(log, names, min(wait.asked_idx for wait in told.waits), last)
-    for wait in told.waits:
-        wait.spells, pod = spells[partition.name, wait.key], partition.pods[wait.key]
+    asks = [(wait, pod) for wait in told.waits if (pod := partition.pods.get(wait.key)) and is_waiting(pod)]
+    if not asks:
+        return
+    names = [(partition.name, pod.key) for _, pod in asks]
+    spells = _spells(log, names, min(pod.idx for _, pod in asks), context.state.idx)
+    for wait, pod in asks:
+        wait.spells = spells[partition.name, pod.key]
         if context.state.imported:
-            notes = log.events(
-                pod.app.idx, last, app=wait.app, types=["noted"], newest_first=True, limit=_MOST_NOTES
-            )
-            imports.add_remarks(context, pod, wait, map(as_record, notes))
+            imports.add_remarks(context, pod, wait)
+        if not wait.source_said and (remark := _said_to_kubernetes(log, context, pod.key)):
+            wait.source_said = [remark]
+
+
+def _said_to_kubernetes(log: Log, context: ExplainContext, key: str) -> Remark | None:
+    """In the pod's events or its status."""
+    real = context.state.cluster.pods.get(key)
+    if real is None or not (words := real.seen.detail) or not context.state.imported:
+        return None
+    sightings = log.events(real.idx, context.state.idx, key=key, types=["pod_seen"], newest_first=True)
+    return next(
+        (Remark(row.idx, row.at_ns, row.origin, words) for row in sightings if "detail" in row.body), None
+    )
 
 
 def _past_wait(log: Log, life: Life) -> list[Spell]:

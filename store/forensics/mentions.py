@@ -22,7 +22,7 @@ _NAMES = (
     "select distinct alloc_key from charge_spans",
     *(
         f"select {name} from {table} where {name} is not null"
-        for table in ("ask_spans", "allocation_spans")
+        for table in ("ask_spans", "allocation_spans", "pod_spans")
         for name in ("alloc_key", "namespace || '/' || pod")
     ),
 )
@@ -103,6 +103,27 @@ def surroundings(database: Database, life: Life, last: int) -> Iterator[Mention]
             bears = names.partition == life.partition
         if bears:
             yield mention
+
+
+def application_verdicts(database: Database, life: Life, last: int) -> list[Mention]:
+    """The last word on whether a pod's application was accepted, if the pod itself never was."""
+    app = next((mention.app for mention in reversed(life.mentions) if mention.app), "")
+    if life.kind != "pod" or life.born or not app:
+        return []
+    condition = "app_id = ? and alloc_key = '' and type in ('rejected', 'app_added')"
+    verdicts = [mention for mention, _ in _scan(database, 1, last, condition, app)]
+    until_now = [mention for mention in verdicts if mention.idx < life.last_idx]
+    steps = [mention.step for mention in until_now[-1:] or verdicts[:1]]
+    return [mention for mention in verdicts if mention.step in steps]
+
+
+def pods_called(database: Database, pod: str) -> list[str]:
+    """`namespace/pod` for each namespace that has had a pod of that name."""
+    tables = ("ask_spans", "allocation_spans", "pod_spans")
+    sql = " union ".join(f"select namespace from {table} where pod = ?" for table in tables)
+    return sorted(
+        f"{namespace}/{pod}" for (namespace,) in database.rows(sql, *[storable(pod)] * 3) if namespace
+    )
 
 
 def mentions_at(database: Database, indexes: Iterable[int]) -> list[Mention]:

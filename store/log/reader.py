@@ -47,7 +47,7 @@ from hindcast.store.log.queries import QuerySession
 __all__ = ["At", "EventRow", "Log", "open_log"]
 
 _SHORT_UUID = re.compile("[0-9a-f]{8}")  # as our own listings cut one
-_POD_TABLES = ("ask_spans", "allocation_spans")
+_POD_TABLES = ("ask_spans", "allocation_spans", "pod_spans")
 _PAGE_EVENTS = 2000
 _AS_FOLDED = operator.itemgetter(0, 1, 2, 8)  # of a stored row
 
@@ -272,7 +272,9 @@ class Log:
         sql = " union ".join(
             f"select alloc_key from {t} where namespace = ? and pod = ?" for t in _POD_TABLES
         )
-        return sorted(key for (key,) in self.database.rows(sql, namespace, pod, namespace, pod)) or [name]
+        return sorted(key for (key,) in self.database.rows(sql, *(namespace, pod) * len(_POD_TABLES))) or [
+            name
+        ]
 
     def _clip(self, last: int | None) -> int:
         return self.last_idx if last is None else min(last, self.last_idx)

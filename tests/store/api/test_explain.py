@@ -366,7 +366,7 @@ def test_a_pod_by_its_kubernetes_name_with_its_source_lines(location):
     ("name", "options", "message"),
     [
         ("app-c", [], "did you mean 'app-b' or 'app-a'"),
-        ("load", [], "did you mean 'etl/load'"),
+        ("loa", [], "did you mean 'etl/load'"),
         ("ROOT.A", [], "did you mean 'root.a'"),
         ("n3", ["--at", 5], "does not exist at event 6; it first appears at 18"),
         ("", [], "is not a name"),
