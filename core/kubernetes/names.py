@@ -21,6 +21,8 @@ NAMESPACE_GUARANTEED = f"{_PREFIX}namespace.guaranteed"
 NAMESPACE_MAX_APPS = f"{_PREFIX}namespace.maxApps"
 PARENT_QUEUE = f"{_PREFIX}parentqueue"
 
+SELECTED_NODE = "volume.kubernetes.io/selected-node"  # Kubernetes' own, on a claim
+
 # The reasons with which the shim fails a pod.
 APPLICATION_REJECTED = "ApplicationRejected"
 GANG_TIMED_OUT = "ResourceReservationTimeout"

@@ -1,0 +1,100 @@
+"""How far each gang has come, and the placeholder pods that it still lacks.
+
+A gang's members are held back until every placeholder is bound. The stage is worked out from the
+scheduler's state and the cluster's each time, so a restart finds a running gang running.
+"""
+
+from collections import Counter
+from enum import Enum, auto
+from itertools import count, islice
+from operator import attrgetter
+
+from hindcast.core.kubernetes import names
+from hindcast.core.model.state import FINISHED, App
+from hindcast.core.shim.cache import LivePod, ObjectCache
+from hindcast.core.shim.configuration import ShimConfig
+from hindcast.core.shim.pending_writes import PendingWrites
+from hindcast.core.shim.task_groups import placeholder_manifest, placeholder_name, read_task_groups
+from hindcast.core.shim.writes import CreatePlaceholder, PodName
+
+
+class GangStage(Enum):
+    RESERVING = auto()  # its placeholders are being created and placed
+    BINDING = auto()  # all are placed, and some are not bound yet
+    OPEN = auto()  # its members may be sent; so is every application that is no gang
+    DISBANDING = auto()  # it has given up, and its members run singly once the placeholders have gone
+    FAILING = auto()
+
+
+class Gangs:
+    def __init__(self, cache: ObjectCache, writes: PendingWrites) -> None:
+        self._cache, self._writes = cache, writes
+        self.config = ShimConfig()
+        self._stages: dict[str, GangStage] = {}
+        self._given_up: dict[str, App] = {}
+        self._creating: dict[str, set[str]] = {}  # the subjects of each gang's writes
+
+    def stage(self, app_id: str) -> GangStage:
+        return self._stages.get(app_id, GangStage.OPEN)
+
+    def wants_placeholder(self, app: App | None, pod: LivePod) -> bool:
+        """Whether a placeholder pod that the scheduler does not have should be sent to it."""
+        if app is None or app.id not in self._stages or app.id in self._given_up or not pod.seen.task_group:
+            return False
+        if pod.seen.node:
+            return not pod.seen.terminating and self.stage(app.id) is not GangStage.FAILING
+        return self.stage(app.id) is GangStage.RESERVING
+
+    def give_up(self, app: App) -> None:
+        self._given_up[app.id] = app
+        self._cache.stale.apps.add(app.id)
+
+    def review(self, app_id: str, app: App | None) -> None:
+        before = self._stages.pop(app_id, None)
+        if self._given_up.get(app_id) is not app:
+            self._given_up.pop(app_id, None)
+        wanted: list[CreatePlaceholder] = []
+        if app and app.spec.placeholder_ask and app.state not in FINISHED:
+            members = (pod for pod in self._cache.in_app.of(app_id).values() if not pod.seen.placeholder)
+            originator = min(members, key=attrgetter("arrival"), default=None)
+            self._stages[app_id] = stage = self._stage_now(app, originator)
+            if originator and stage is GangStage.RESERVING:
+                wanted = self._missing_placeholders(app, originator)
+        if self._stages.get(app_id) is not before:
+            self._cache.stale.pods.update(self._cache.in_app.of(app_id))
+        self._create(app_id, wanted)
+
+    def _stage_now(self, app: App, originator: LivePod | None) -> GangStage:
+        if app.state == "Failing":
+            return GangStage.FAILING
+        has_members = any(not pod.spec.placeholder for pod in app.pods.values())
+        is_starting = app.state in ("New", "Accepted") and not has_members
+        if app.state == "Resuming" or (is_starting and originator is None):
+            self._given_up[app.id] = app
+        if app.id in self._given_up:
+            return GangStage.DISBANDING if app.state == "Resuming" or (app.pods and not has_members) else GangStage.OPEN
+        if is_starting:
+            return GangStage.RESERVING
+        placed = (self._cache.pods.get(key) for key, pod in app.pods.items() if pod.phase == "allocated")
+        is_binding = not has_members and any(pod and not pod.seen.node for pod in placed)
+        return GangStage.BINDING if is_binding else GangStage.OPEN
+
+    def _missing_placeholders(self, app: App, originator: LivePod) -> list[CreatePlaceholder]:
+        existing = [pod.seen for pod in self._cache.in_app.of(app.id).values() if pod.seen.placeholder]
+        taken, counts = {seen.pod for seen in existing}, Counter(seen.task_group for seen in existing)
+        namespace, scheduler, missing = originator.object.metadata.namespace, self._cache.scheduler_name, []
+        for group in read_task_groups(app.spec.tags.get(names.TASK_GROUPS, "[]")):
+            free = (name for number in count() if (name := placeholder_name(originator, group, number)) not in taken)
+            for name in islice(free, max(0, group.min_member - counts[group.name])):
+                manifest = placeholder_manifest(name, originator, group, app.queue or "", scheduler, self.config)
+                missing.append(CreatePlaceholder(PodName(namespace, name, ""), app.id, manifest))
+        return missing
+
+    def _create(self, app_id: str, wanted: list[CreatePlaceholder]) -> None:
+        subjects = {write.subject for write in wanted}
+        for subject in self._creating.pop(app_id, set()) - subjects:
+            self._writes.want(subject, None)
+        for write in wanted:
+            self._writes.want(write.subject, write)
+        if subjects:
+            self._creating[app_id] = subjects
