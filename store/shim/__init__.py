@@ -1,0 +1,1 @@
+"""The Kubernetes shim's link to the API server. What it decides is in `core/shim`."""
