@@ -65,7 +65,7 @@ class Notices:
 
     def _explain(self, context: ExplainContext, now_ns: int) -> None:
         """A pod is looked at less often the longer it has waited, and told only what is new."""
-        waiting = (key for key in self._reminders.take_due(now_ns) if key in self._waits)
+        waiting = (key for key in self._reminders.take_due(now_ns) if key in self._waits and key in self._cache.pods)
         for key in list(islice(waiting, MOST_EXPLAINED)):
             wait = self._waits[key]
             self._reminders.add(now_ns + min(now_ns - wait.since_ns, _LONGEST_PAUSE_NS), key)
