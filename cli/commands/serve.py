@@ -9,9 +9,11 @@ import typer
 
 from hindcast.cli.options import KeepOption, LogArgument
 from hindcast.cli.output import say, warn
+from hindcast.core.errors import InputError
 
 if TYPE_CHECKING:
     from hindcast.core.invariants.violations import Violation
+    from hindcast.store.service.resource_manager import ResourceManager
 
 # The writer lets go of the interpreter at every row. At Python's 5 ms, a busy reader would hold up each.
 _SWITCH_INTERVAL_S = 0.0002
@@ -36,12 +38,27 @@ def command(
         ),
     ] = None,
     keep: KeepOption = None,
+    kubeconfig: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Schedule the pods of this Kubernetes cluster.")
+    ] = None,
+    in_cluster: Annotated[
+        bool, typer.Option("--in-cluster", help="The same, with the account of the pod that this runs in.")
+    ] = False,
+    scheduler_name: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The schedulerName of the pods to place. Default: hindcast."),
+    ] = None,
+    standby: Annotated[
+        bool,
+        typer.Option("--standby", help="If the Postgres log has a writer, take over when that one dies."),
+    ] = False,
 ) -> None:
     """Schedule live, or serve any log through YuniKorn's REST API.
 
     \b
     Examples:
       hindcast serve live.db
+      hindcast serve live.db --kubeconfig ~/.kube/config
       hindcast serve incident.db --at 4180 --port 9081
     """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the server takes the signal over
@@ -57,12 +74,33 @@ def command(
 
     token = read_token(os.environ.get("HINDCAST_TOKEN"), token_file)
     address = choose_address(host, port, token)
-    with open_service(log, at, _warn, _tell, None if keep is None else Retention(keep)) as service:
+    retention, manager = (
+        None if keep is None else Retention(keep),
+        _manager(kubeconfig, in_cluster, scheduler_name),
+    )
+    with open_service(log, at, _warn, _tell, retention, manager, standby) as service:
         server = Server(service, address, token)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         server.serve_until_stopped(announce)
+
+
+def _manager(
+    kubeconfig: Path | None, in_cluster: bool, scheduler_name: str | None
+) -> "ResourceManager | None":
+    if kubeconfig and in_cluster:
+        raise InputError("Give --kubeconfig or --in-cluster, not both.")
+    if not (kubeconfig or in_cluster):
+        if scheduler_name is not None:
+            raise InputError("--scheduler-name needs --kubeconfig or --in-cluster.")
+        return None
+
+    from hindcast.store.kubernetes.client import ApiServer
+    from hindcast.store.shim.manager import KubernetesManager
+
+    name = "hindcast" if scheduler_name is None else scheduler_name
+    return KubernetesManager(ApiServer(kubeconfig), name, os.environ.get("NAMESPACE") or "default", _warn)
 
 
 def _warn(message: str, label: str = "warning") -> None:

@@ -33,6 +33,10 @@ async def post_requests(request: Request) -> Response:
         if service.end_idx is not None:
             why = f"is served as of event {service.end_idx}"
         raise HTTPException(409, f"{service.name} {why}, so it is read-only.")
+    if service.scheduler.manager:
+        raise HTTPException(
+            409, f"{service.name} schedules for Kubernetes, and takes no requests from elsewhere."
+        )
     key = request.headers.get("idempotency-key")
     if key is not None and not re.fullmatch(f"[ -~]{{1,{MAX_KEY_CHARS}}}", key):
         raise InputError(f"Idempotency-Key: expected 1 to {MAX_KEY_CHARS} printable ASCII characters.")
@@ -69,7 +73,7 @@ async def readiness(request: Request) -> Response:
     elif service.scheduler is None:
         ready = await run_in_threadpool(service.event_lines.is_reachable)
     else:
-        ready = service.scheduler.outage is None
+        ready = service.scheduler.is_ready
     return json_reply({"ready": True}) if ready else refusal(503, "not ready")
 
 

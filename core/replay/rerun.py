@@ -10,6 +10,7 @@ from hindcast.core.history import History
 from hindcast.core.model.events import Event, Record
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.base import Request
+from hindcast.core.model.events.cluster import PodDeleted, PodSeen
 from hindcast.core.model.events.requests import Configure, Schedule
 from hindcast.core.model.events.runs import Rested, Resumed, SetUp
 from hindcast.core.scheduler.driver import Scheduler
@@ -60,6 +61,8 @@ def rerun(
             batch.append(event if config is None else with_config(event, config))
         elif isinstance(event, Resumed):
             batch, resumed = batch or [], True
+        elif isinstance(event, PodSeen | PodDeleted):  # the shim had a turn, even if it requested nothing
+            batch = batch or []
         elif isinstance(event, Rested):
             scheduler.advance(at_ns) if batch is None else scheduler.submit(at_ns, batch, resumed=resumed)
             batch, resumed = None, False

@@ -18,7 +18,9 @@ def application_of(pod: LivePod, namespace: ApiObject | None, units: Units) -> A
     seen = pod.seen
     notes = namespace.metadata.annotations if namespace else {}
     older_quota = {"cpu": notes.get(names.NAMESPACE_MAX_CPU), "memory": notes.get(names.NAMESPACE_MAX_MEMORY)}
-    quota = notes.get(names.NAMESPACE_QUOTA) or msgspec.json.encode({k: v for k, v in older_quota.items() if v})
+    quota = notes.get(names.NAMESPACE_QUOTA) or msgspec.json.encode(
+        {k: v for k, v in older_quota.items() if v}
+    )
     tags = {
         "namespace": seen.namespace,
         "namespace.resourcequota": _resource_tag(quota, units),

@@ -76,10 +76,14 @@ def ask_for(
 
 def foreign_for(pod: LivePod, node: str, size: Quantities) -> Foreign:
     seen = pod.seen
-    return Foreign(pod.key, node, size, seen.namespace, seen.pod, seen.labels, seen.constraints, bool(seen.terminating))
+    return Foreign(
+        pod.key, node, size, seen.namespace, seen.pod, seen.labels, seen.constraints, bool(seen.terminating)
+    )
 
 
-def is_current(known: AskAdded | NodeCharged, pod: LivePod, size: Quantities, constraints: Constraints | None) -> bool:
+def is_current(
+    known: AskAdded | NodeCharged, pod: LivePod, size: Quantities, constraints: Constraints | None
+) -> bool:
     """Whether the scheduler has the latest of all that can change in a pod."""
     seen = pod.seen
     return (known.resources, known.labels, known.constraints, known.terminating) == (
@@ -99,4 +103,6 @@ def offered_part(size: Quantities, units: Units) -> Quantities:
 
 def _class_allows_preemption(cache: ObjectCache, pod: LivePod) -> bool:
     priority_class: ApiObject | None = cache.get(PRIORITY_CLASSES, pod.object.spec.priority_class_name)
-    return priority_class is None or priority_class.metadata.annotations.get(names.ALLOW_PREEMPTION) != "false"
+    return (
+        priority_class is None or priority_class.metadata.annotations.get(names.ALLOW_PREEMPTION) != "false"
+    )

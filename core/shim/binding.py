@@ -59,7 +59,10 @@ class Binder:
             self._trouble(write.subject).selected = write
         elif isinstance(write, Bind) and answer.outcome != "done":
             trouble = self._trouble(write.subject)
-            trouble.hold, trouble.detail = "bind_failed", f"binding it to {write.node} failed: {answer.message}"
+            trouble.hold, trouble.detail = (
+                "bind_failed",
+                f"binding it to {write.node} failed: {answer.message}",
+            )
             if answer.outcome == "refused":
                 trouble.give_back_ns = now_ns + backoff_ns(trouble.failures + failures)
                 self._writes.want(write.subject, None)
@@ -90,13 +93,19 @@ class Binder:
         if not needs.allow(node):
             raise GiveBack
         if driver := overloaded_driver(self._cache, node.partition, pod, node.id):
-            raise self._avoid(pod, node, now_ns, "volume", f"{node.id} can attach no more volumes of {driver}")
+            raise self._avoid(
+                pod, node, now_ns, "volume", f"{node.id} can attach no more volumes of {driver}"
+            )
         return needs
 
-    def _provision(self, pod: LivePod, node: Node, needs: VolumeNeeds, placed_ns: int, now_ns: int) -> Write | None:
+    def _provision(
+        self, pod: LivePod, node: Node, needs: VolumeNeeds, placed_ns: int, now_ns: int
+    ) -> Write | None:
         trouble, first = self._trouble(pod.key), needs.unprovisioned[0].metadata.name
         if now_ns >= placed_ns + PROVISIONING_NS:
-            raise self._avoid(pod, node, now_ns, "volume", f"no volume for {first} was provisioned on {node.id} in time")
+            raise self._avoid(
+                pod, node, now_ns, "volume", f"no volume for {first} was provisioned on {node.id} in time"
+            )
         detail = f"a volume for its PersistentVolumeClaim {first} is being provisioned on {node.id}"
         if trouble.detail != detail:
             trouble.hold, trouble.detail = "volume", detail
@@ -107,7 +116,13 @@ class Binder:
             # A provisioner that fails removes the annotation, which asks for another node.
             last = trouble.selected
             if last and last.claim == about.name and last.version != about.resource_version:
-                raise self._avoid(pod, node, now_ns, "volume", f"no volume for {about.name} could be provisioned on {node.id}")
+                raise self._avoid(
+                    pod,
+                    node,
+                    now_ns,
+                    "volume",
+                    f"no volume for {about.name} could be provisioned on {node.id}",
+                )
             return SelectNode(PodName.of(pod.object.metadata), about.name, about.resource_version, node.id)
         return None
 

@@ -39,7 +39,17 @@ CLAIMS = Collection("/api/v1/persistentvolumeclaims", ClaimObject)
 VOLUMES = Collection("/api/v1/persistentvolumes", PersistentVolumeObject)
 STORAGE_CLASSES = Collection("/apis/storage.k8s.io/v1/storageclasses", StorageClassObject)
 CSI_NODES = Collection("/apis/storage.k8s.io/v1/csinodes", CsiNodeObject)
-COLLECTIONS = (PODS, NODES, NAMESPACES, CONFIG_MAPS, PRIORITY_CLASSES, CLAIMS, VOLUMES, STORAGE_CLASSES, CSI_NODES)
+COLLECTIONS = (
+    PODS,
+    NODES,
+    NAMESPACES,
+    CONFIG_MAPS,
+    PRIORITY_CLASSES,
+    CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
+    CSI_NODES,
+)
 
 
 class Update(NamedTuple):
@@ -147,7 +157,9 @@ class ObjectCache:
         settled = known and known.seen.hold != "scheduling_gate"
         if (app := known.app if known and settled else app_id(pod.metadata, self.unique_app_ids)) != seen.app:
             seen = replace(seen, app=app)
-        live = self.pods[seen.key] = LivePod(pod, seen, ours, known.arrival if known else next(self._arrivals))
+        live = self.pods[seen.key] = LivePod(
+            pod, seen, ours, known.arrival if known else next(self._arrivals)
+        )
         self.stale.pods.add(live.key)
         if seen.node:
             self.on_node.add(seen.node, live)

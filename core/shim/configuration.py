@@ -65,4 +65,6 @@ def _queues(maps: list[ConfigMapObject], key: str) -> str:
 
 
 def _flag(text: str | None, default: bool) -> bool:
-    return {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}.get((text or "").lower(), default)
+    return {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}.get(
+        (text or "").lower(), default
+    )

@@ -72,7 +72,11 @@ class Gangs:
         if app.state == "Resuming" or (is_starting and originator is None):
             self._given_up[app.id] = app
         if app.id in self._given_up:
-            return GangStage.DISBANDING if app.state == "Resuming" or (app.pods and not has_members) else GangStage.OPEN
+            return (
+                GangStage.DISBANDING
+                if app.state == "Resuming" or (app.pods and not has_members)
+                else GangStage.OPEN
+            )
         if is_starting:
             return GangStage.RESERVING
         placed = (self._cache.pods.get(key) for key, pod in app.pods.items() if pod.phase == "allocated")
@@ -84,9 +88,15 @@ class Gangs:
         taken, counts = {seen.pod for seen in existing}, Counter(seen.task_group for seen in existing)
         namespace, scheduler, missing = originator.object.metadata.namespace, self._cache.scheduler_name, []
         for group in read_task_groups(app.spec.tags.get(names.TASK_GROUPS, "[]")):
-            free = (name for number in count() if (name := placeholder_name(originator, group, number)) not in taken)
+            free = (
+                name
+                for number in count()
+                if (name := placeholder_name(originator, group, number)) not in taken
+            )
             for name in islice(free, max(0, group.min_member - counts[group.name])):
-                manifest = placeholder_manifest(name, originator, group, app.queue or "", scheduler, self.config)
+                manifest = placeholder_manifest(
+                    name, originator, group, app.queue or "", scheduler, self.config
+                )
                 missing.append(CreatePlaceholder(PodName(namespace, name, ""), app.id, manifest))
         return missing
 

@@ -48,7 +48,9 @@ class Notices:
     def forget(self, key: str) -> None:
         self._waits.pop(key, None)
 
-    def tell(self, pod: PodName, kind: Literal["Normal", "Warning"], reason: str, note: str, now_ns: int) -> None:
+    def tell(
+        self, pod: PodName, kind: Literal["Normal", "Warning"], reason: str, note: str, now_ns: int
+    ) -> None:
         self._outbox.append(PostEvent(pod, now_ns, self._cache.scheduler_name, kind, reason, note))
 
     def warn(self, pod: LivePod, reason: str, note: str, now_ns: int) -> None:
@@ -65,14 +67,18 @@ class Notices:
 
     def _explain(self, context: ExplainContext, now_ns: int) -> None:
         """A pod is looked at less often the longer it has waited, and told only what is new."""
-        waiting = (key for key in self._reminders.take_due(now_ns) if key in self._waits and key in self._cache.pods)
+        waiting = (
+            key for key in self._reminders.take_due(now_ns) if key in self._waits and key in self._cache.pods
+        )
         for key in list(islice(waiting, MOST_EXPLAINED)):
             wait = self._waits[key]
             self._reminders.add(now_ns + min(now_ns - wait.since_ns, _LONGEST_PAUSE_NS), key)
             reason, wait.detail = self._why(context, key)
             if reason and (reason != wait.reason or now_ns >= wait.posted_ns + _REPEAT_NS):
                 wait.reason, wait.posted_ns = reason, now_ns
-                self.warn(self._cache.pods[key], "FailedScheduling", f"Waiting ({reason}): {wait.detail}", now_ns)
+                self.warn(
+                    self._cache.pods[key], "FailedScheduling", f"Waiting ({reason}): {wait.detail}", now_ns
+                )
 
     def _why(self, context: ExplainContext, key: str) -> tuple[str, str]:
         """Empty for a pod that waits only for its bind."""
@@ -95,4 +101,6 @@ class Notices:
                 if condition is None or condition.reason != "Unschedulable":
                     wait.marked_ns = now_ns
                     message = wait.detail or "no node can take it now"
-                    self._outbox.append(MarkUnschedulable(PodName.of(about), now_ns, about.resource_version, message))
+                    self._outbox.append(
+                        MarkUnschedulable(PodName.of(about), now_ns, about.resource_version, message)
+                    )

@@ -52,7 +52,9 @@ class PendingWrites:
         attempt = self._attempts[answer.write.subject]
         attempt.done = answer.outcome == "done"
         attempt.failures += not attempt.done
-        delay_ns = _CONFIRMATION_NS if attempt.done else max(backoff_ns(attempt.failures), answer.retry_after_ns)
+        delay_ns = (
+            _CONFIRMATION_NS if attempt.done else max(backoff_ns(attempt.failures), answer.retry_after_ns)
+        )
         heapq.heappush(self._retries, (now_ns + delay_ns, next(self._order), answer.write))
         return attempt
 

@@ -33,7 +33,13 @@ class PodReconciler:
     """Each correction is applied before the next is worked out, so the state is read as it is then."""
 
     def __init__(
-        self, state: State, cache: ObjectCache, writes: PendingWrites, gangs: Gangs, binder: Binder, notices: Notices
+        self,
+        state: State,
+        cache: ObjectCache,
+        writes: PendingWrites,
+        gangs: Gangs,
+        binder: Binder,
+        notices: Notices,
     ) -> None:
         self._state, self._cache, self._writes = state, cache, writes
         self._gangs, self._binder, self._notices = gangs, binder, notices
@@ -70,10 +76,17 @@ class PodReconciler:
     def _foreign(self, pod: LivePod) -> Iterator[Correction]:
         """It only takes room. One whose node is unknown is looked at again when that node comes."""
         partition, node = self._partition, pod.seen.node or ""
-        size, known = asks.offered_part(pod.seen.resources or {}, partition.units), partition.charges.get(pod.key)
+        size, known = (
+            asks.offered_part(pod.seen.resources or {}, partition.units),
+            partition.charges.get(pod.key),
+        )
         if mistaken := partition.pods.get(pod.key):  # the log was written under another scheduler name
             yield r.Release(mistaken.app.id, pod.key)
-        if node in partition.nodes and size and not (known and asks.is_current(known.spec, pod, size, pod.seen.constraints)):
+        if (
+            node in partition.nodes
+            and size
+            and not (known and asks.is_current(known.spec, pod, size, pod.seen.constraints))
+        ):
             yield asks.foreign_for(pod, node, size)
 
     def _bound(self, pod: LivePod, node: str) -> Corrections:
@@ -160,7 +173,9 @@ class PodReconciler:
         yield from self._observe(pod, *self._binder.status(pod.key))
         size = pod.seen.resources or {}
         if not (known and asks.is_current(known.spec, pod, size, constraints)):
-            yield asks.ask_for(self._cache, pod, app.id, size, constraints, is_first or self._begins_gang(pod, app))
+            yield asks.ask_for(
+                self._cache, pod, app.id, size, constraints, is_first or self._begins_gang(pod, app)
+            )
 
     def _begin_app(self, pod: LivePod) -> Generator[Correction, None, App]:
         """Raises `Held`."""
@@ -179,7 +194,12 @@ class PodReconciler:
             try:
                 request = as_gang(request, notes)
             except ValueError as error:
-                self._notices.warn(pod, "GangScheduling", f"It runs without a gang, because its task groups are not valid: {error}.", self.now_ns)
+                self._notices.warn(
+                    pod,
+                    "GangScheduling",
+                    f"It runs without a gang, because its task groups are not valid: {error}.",
+                    self.now_ns,
+                )
             asks.check_offered(request.placeholder_ask or {}, units)
         yield request
         self._gangs.review(pod.app, app := self._active_app(pod))
@@ -197,18 +217,26 @@ class PodReconciler:
         if pod.seen.placeholder or not app.spec.placeholder_ask:
             return False
         placeholder = self._cache.pods.get(next(iter(app.pods), ""))
-        owners = placeholder.object.metadata.owner_references if placeholder and placeholder.seen.placeholder else ()
+        owners = (
+            placeholder.object.metadata.owner_references
+            if placeholder and placeholder.seen.placeholder
+            else ()
+        )
         return any(owner.uid == pod.key for owner in owners)
 
     def _has_started(self, app_id: str) -> bool:
-        return any(pod.seen.node and not pod.seen.placeholder for pod in self._cache.in_app.of(app_id).values())
+        return any(
+            pod.seen.node and not pod.seen.placeholder for pod in self._cache.in_app.of(app_id).values()
+        )
 
     def _active_app(self, pod: LivePod) -> App | None:
         app = self._partition.apps.get(pod.app)
         return app if app and app.state not in FINISHED else None
 
     def _deletion(self, pod: LivePod, known: Pod | None) -> Write | None:
-        unwanted = pod.seen.placeholder and (known is None or self._gangs.stage(pod.app) is GangStage.DISBANDING)
+        unwanted = pod.seen.placeholder and (
+            known is None or self._gangs.stage(pod.app) is GangStage.DISBANDING
+        )
         if (unwanted or (known and known.releasing)) and not pod.seen.terminating:
             return DeletePod(PodName.of(pod.object.metadata))
         return None

@@ -73,7 +73,11 @@ class Shim:
             if self._config is None and self._state.config is not None:
                 self._config = ShimConfig(self._state.config)
             if str(error) != self.config_problem:
-                outcome = "The queues stay as they were" if self._config else "Nothing is scheduled until it is mended"
+                outcome = (
+                    "The queues stay as they were"
+                    if self._config
+                    else "Nothing is scheduled until it is mended"
+                )
                 self._warn(f"{str(error).rstrip('.')}. {outcome}.")
             self.config_problem = str(error)
         if self._config:
@@ -82,7 +86,9 @@ class Shim:
     def answered(self, answer: Answer, now_ns: int) -> None:
         write, attempt = answer.write, self.writes.answered(answer, now_ns)
         if isinstance(write, Bind) and answer.outcome == "done":
-            self._notices.tell(write.pod, "Normal", "Scheduled", f"Successfully assigned {write.pod} to {write.node}", now_ns)
+            self._notices.tell(
+                write.pod, "Normal", "Scheduled", f"Successfully assigned {write.pod} to {write.node}", now_ns
+            )
         elif attempt is None:
             return
         elif not isinstance(write, CreatePlaceholder):
@@ -165,7 +171,9 @@ class Shim:
         stale = self._cache.stale
         for record in records:
             event = record.event
-            if isinstance(event, d.Allocated | d.Releasing | d.Released | d.AskRemoved | d.RolledBack | d.SwapCancelled):
+            if isinstance(
+                event, d.Allocated | d.Releasing | d.Released | d.AskRemoved | d.RolledBack | d.SwapCancelled
+            ):
                 stale.pods.add(event.key)
                 stale.apps.add(event.app)
                 if isinstance(event, d.Releasing) and event.reason == "PREEMPTED_BY_SCHEDULER":
@@ -180,8 +188,14 @@ class Shim:
     def _tell_victim(self, event: d.Releasing, now_ns: int) -> None:
         if victim := self._cache.pods.get(event.key):
             winner = self._cache.pods.get(event.for_key or "")
-            why = f"to make room for {PodName.of(winner.object.metadata)}" if winner else "because its queue's quota was lowered"
-            self._notices.tell(PodName.of(victim.object.metadata), "Normal", "Preempted", f"Preempted {why}.", now_ns)
+            why = (
+                f"to make room for {PodName.of(winner.object.metadata)}"
+                if winner
+                else "because its queue's quota was lowered"
+            )
+            self._notices.tell(
+                PodName.of(victim.object.metadata), "Normal", "Preempted", f"Preempted {why}.", now_ns
+            )
 
 
 def _taken(names: set[str]) -> list[str]:

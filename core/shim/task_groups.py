@@ -108,7 +108,8 @@ def placeholder_manifest(
     return {
         "metadata": {
             "name": name,
-            "labels": labels | {key: value for key, value in identity.items() if _LABEL_VALUE.fullmatch(value)},
+            "labels": labels
+            | {key: value for key, value in identity.items() if _LABEL_VALUE.fullmatch(value)},
             "annotations": (group.annotations or {})
             | identity
             | {names.PLACEHOLDER: "true", names.TASK_GROUP_NAME: group.name},

@@ -11,7 +11,12 @@ from typing import NamedTuple
 
 from hindcast.core.kubernetes import names
 from hindcast.core.kubernetes.normal_form import node_affinity_of
-from hindcast.core.kubernetes.objects import ClaimObject, CsiNodeObject, PersistentVolumeObject, StorageClassObject
+from hindcast.core.kubernetes.objects import (
+    ClaimObject,
+    CsiNodeObject,
+    PersistentVolumeObject,
+    StorageClassObject,
+)
 from hindcast.core.model.constraints import NODE_NAME, NodeAffinity, Requirement
 from hindcast.core.model.events.cluster import Hold
 from hindcast.core.model.state import Node, Partition
@@ -23,7 +28,10 @@ _BOUND = "pv.kubernetes.io/bind-completed"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _ZONE_LABELS = {  # a volume's label, and the node's label that it is compared with
     **{f"topology.kubernetes.io/{level}": f"topology.kubernetes.io/{level}" for level in ("zone", "region")},
-    **{f"failure-domain.beta.kubernetes.io/{level}": f"topology.kubernetes.io/{level}" for level in ("zone", "region")},
+    **{
+        f"failure-domain.beta.kubernetes.io/{level}": f"topology.kubernetes.io/{level}"
+        for level in ("zone", "region")
+    },
 }
 
 
@@ -63,7 +71,9 @@ def volume_needs(cache: ObjectCache, partition: Partition, pod: LivePod) -> Volu
     return VolumeNeeds(_all_of(affinities), tuple(unprovisioned))
 
 
-def _usable_claim(cache: ObjectCache, partition: Partition, pod: LivePod, namespace: str, name: str) -> ClaimObject:
+def _usable_claim(
+    cache: ObjectCache, partition: Partition, pod: LivePod, namespace: str, name: str
+) -> ClaimObject:
     claim: ClaimObject | None = cache.get(CLAIMS, name, namespace)
     if claim is None:
         raise Held("volume", f"its PersistentVolumeClaim {name} does not exist")
@@ -71,13 +81,24 @@ def _usable_claim(cache: ObjectCache, partition: Partition, pod: LivePod, namesp
         raise Held("volume", f"its PersistentVolumeClaim {name} is being deleted")
     if claim.status.phase == "Lost":
         raise Held("volume", f"its PersistentVolumeClaim {name} has lost its volume")
-    named = {each.persistent_volume_claim.claim_name for each in pod.object.spec.volumes if each.persistent_volume_claim}
+    named = {
+        each.persistent_volume_claim.claim_name
+        for each in pod.object.spec.volumes
+        if each.persistent_volume_claim
+    }
     if name not in named and not any(owner.uid == pod.key for owner in claim.metadata.owner_references):
-        raise Held("volume", f"the PersistentVolumeClaim {name}, for its ephemeral volume, belongs to another pod")
+        raise Held(
+            "volume", f"the PersistentVolumeClaim {name}, for its ephemeral volume, belongs to another pod"
+        )
     if "ReadWriteOncePod" in claim.spec.access_modes:
         for other in cache.using_claim.of((namespace, name)).values():
-            if other is not pod and (other.seen.node or (other.key in partition.pods and pod.key not in partition.pods)):
-                raise Held("volume", f"its PersistentVolumeClaim {name} is for one pod at a time, and {other.seen.pod} has it")
+            if other is not pod and (
+                other.seen.node or (other.key in partition.pods and pod.key not in partition.pods)
+            ):
+                raise Held(
+                    "volume",
+                    f"its PersistentVolumeClaim {name} is for one pod at a time, and {other.seen.pod} has it",
+                )
     return claim
 
 
@@ -88,7 +109,10 @@ def _of_volume(cache: ObjectCache, claim: ClaimObject) -> Iterable[NodeAffinity 
     yield node_affinity_of(volume.spec.node_affinity.required if volume.spec.node_affinity else None)
     for label, on_node in _ZONE_LABELS.items():
         if zones := volume.metadata.labels.get(label):
-            yield (Requirement(on_node, values=tuple(zones.split("__"))),), (Requirement(on_node, "DoesNotExist"),)
+            yield (
+                (Requirement(on_node, values=tuple(zones.split("__"))),),
+                (Requirement(on_node, "DoesNotExist"),),
+            )
 
 
 def _of_class(cache: ObjectCache, claim: ClaimObject) -> Iterable[NodeAffinity | None]:
@@ -101,7 +125,10 @@ def _of_class(cache: ObjectCache, claim: ClaimObject) -> Iterable[NodeAffinity |
         raise Held("unsupported", f"{problem}, which Hindcast does not do; bind the claim to a volume first")
     if storage.allowed_topologies:
         yield tuple(
-            tuple(Requirement(each.key, values=tuple(each.values or ())) for each in term.match_label_expressions)
+            tuple(
+                Requirement(each.key, values=tuple(each.values or ()))
+                for each in term.match_label_expressions
+            )
             for term in storage.allowed_topologies
             if term.match_label_expressions
         )
@@ -115,7 +142,9 @@ def _all_of(affinities: Iterable[NodeAffinity | None]) -> NodeAffinity | None:
         pairs = product(((),) if combined is None else combined, affinity)
         combined = tuple(tuple(dict.fromkeys(first + second)) for first, second in pairs)
         if len(combined) > MAX_AFFINITY_TERMS:
-            raise Held("unsupported", f"its volumes' node affinities make more than {MAX_AFFINITY_TERMS} cases")
+            raise Held(
+                "unsupported", f"its volumes' node affinities make more than {MAX_AFFINITY_TERMS} cases"
+            )
     return combined
 
 

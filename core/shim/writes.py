@@ -67,7 +67,9 @@ class FailPod(Write, frozen=True):
     message: str
 
     def call(self) -> ApiCall:
-        return _status_patch(self.pod, self.version, {"phase": "Failed", "reason": self.reason, "message": self.message})
+        return _status_patch(
+            self.pod, self.version, {"phase": "Failed", "reason": self.reason, "message": self.message}
+        )
 
 
 class SelectNode(Write, frozen=True):
@@ -106,7 +108,12 @@ class MarkUnschedulable(Notice, frozen=True):
     message: str
 
     def call(self) -> ApiCall:
-        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": self.message}
+        condition = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "Unschedulable",
+            "message": self.message,
+        }
         since = {"lastTransitionTime": iso_time_ns(self.at_ns)}
         return _status_patch(self.pod, self.version, {"conditions": [condition | since]})
 

@@ -15,13 +15,13 @@ class Clock:
     """
 
     def __init__(self, log_end_ns: int | None) -> None:
-        self._virtual = log_end_ns is not None and log_end_ns < _YEAR_2000_NS
+        self.is_virtual = log_end_ns is not None and log_end_ns < _YEAR_2000_NS
         self._last_ns = log_end_ns or 0
         self._offset_ns = self._last_ns - time.monotonic_ns()
 
     def now_ns(self) -> int:
         running_ns = time.monotonic_ns() + self._offset_ns
-        return running_ns if self._virtual else max(running_ns, time.time_ns())
+        return running_ns if self.is_virtual else max(running_ns, time.time_ns())
 
     def tick_ns(self) -> int:
         """Now, and later than every earlier tick: a re-run tells batches apart by their times."""

@@ -24,11 +24,13 @@ from hindcast.core.workloads.scenario.reader import decode_requests
 from hindcast.store.execution.memory import OUT_OF_MEMORY
 from hindcast.store.log.retention import Retention
 from hindcast.store.service.clock import Clock
+from hindcast.store.service.resource_manager import ResourceManager
 from hindcast.store.service.writer import ServiceRecorder
 
 MAX_WAITING = 1024
 HEARTBEAT_S = 1.0  # how soon an idle writer notices that it has lost the log
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.05, 1.0
+_STANDING_BY = "another writer has the log."
 
 
 class Busy(HindcastError):
@@ -63,6 +65,7 @@ class DurableScheduler:
     """As a context manager it runs; leaving answers the batches that it has accepted, and then stops.
 
     The callbacks are called on its thread. `on_violation` hears of each new violation once it is durable.
+    With a `manager`, all requests come from that, and none may be submitted.
     """
 
     def __init__(
@@ -71,20 +74,24 @@ class DurableScheduler:
         warn: Callable[[str], None],
         on_violation: Callable[[Violation], None],
         retention: Retention | None = None,
+        manager: ResourceManager | None = None,
     ) -> None:
-        self._retention = retention
+        self._retention, self.manager = retention, manager
         self._recorder, self._warn, self._on_violation = recorder, warn, on_violation
         self.on_commit: Callable[[], object] = lambda: None
         self.counts = Counts()
         self.outage: str | None = None  # why requests are being refused
         self._waiting: list[_Batch] = []
-        self._stopping = False
+        self._stopping = self._woken = False
         self._retry_s = _FIRST_RETRY_S  # it grows until a commit succeeds: a full disk can still be opened
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="scheduler")
 
     def __enter__(self) -> Self:
-        self._resume()
+        if self._recorder.is_open:
+            self._resume()
+        else:
+            self.outage = _STANDING_BY
         self._thread.start()
         return self
 
@@ -93,6 +100,12 @@ class DurableScheduler:
             self._stopping = True
             self._changed.notify()
         self._thread.join()
+        if self.manager:
+            self.manager.stop()
+
+    @property
+    def is_ready(self) -> bool:
+        return self.outage is None and not (self.manager and self.manager.pause)
 
     @property
     def alive(self) -> bool:
@@ -100,8 +113,10 @@ class DurableScheduler:
 
     def unchanged_until_ns(self, idx: int) -> int:
         """Now, if nothing has happened since that event; otherwise 0."""
+        if not self.is_ready:
+            return 0
         now_ns = self._clock.now_ns()
-        return now_ns if self._state.idx == idx and not self.outage else 0
+        return now_ns if self._state.idx == idx else 0
 
     def submit(self, body: bytes, key: str | None = None) -> Future[Reply]:
         """Queue a JSON list of requests, from any thread. After a `LogError`, repeat it with the same key."""
@@ -123,20 +138,30 @@ class DurableScheduler:
         self._clock = Clock(state.now_ns if state.idx else None)
         self._records: list[Record] = []  # of the current batch
         self._last_told_id = history.checker.tracker.last_id
+        if self.manager:
+            return self.manager.start(self._scheduler, self._clock, self._wake)
         history.listeners.append(self._keep)
         if state.builtin_manager:  # a new log, or a scenario's: from here on, only the client confirms
             self._scheduler.submit(self._clock.tick_ns(), ())
             self._commit()
 
+    def _wake(self) -> None:
+        with self._changed:
+            self._woken = True
+            self._changed.notify()
+
     def _keep(self, records: list[Record], touched: Touched) -> None:
         self._records += records
 
     def _run(self) -> None:
-        while True:
+        if self.outage:
+            self._recover(self.outage, [])
+        while not self.outage:  # which outlasts `_recover` only if the service is stopping
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._stopping, self._idle_s())
+                self._changed.wait_for(lambda: self._waiting or self._woken or self._stopping, self._idle_s())
                 if self._stopping and not self._waiting:
                     return
+                self._woken = False
                 # A cancelled batch is dropped; the rest can no longer be cancelled.
                 batches = [batch for batch in self._waiting if batch.answer.set_running_or_notify_cancel()]
                 self._waiting = []
@@ -147,7 +172,7 @@ class DurableScheduler:
                 raise
 
     def _idle_s(self) -> float:
-        due_ns = self._scheduler.next_deadline_ns()
+        due_ns = self._scheduler.next_deadline_ns() if self.is_ready else None
         return (
             HEARTBEAT_S if due_ns is None else min(HEARTBEAT_S, (due_ns - self._clock.now_ns()) / SECOND_NS)
         )
@@ -188,13 +213,15 @@ class DurableScheduler:
             self._recover(OUT_OF_MEMORY, [])
 
     def _apply_all(self, batches: list[_Batch]) -> list[Reply | InputError]:
-        self._scheduler.advance(self._clock.tick_ns())
+        self.manager.schedule() if self.manager else self._scheduler.advance(self._clock.tick_ns())
         answered: dict[str, tuple[str, Reply]] = {}  # by key, in this turn: the log does not have them yet
         outcomes = [self._apply(batch, answered) for batch in batches]
         if self._state.idx > self._recorder.durable_idx:
             self._commit()
         else:
             self._recorder.check()
+        if self.manager:
+            self.manager.act()
         return outcomes
 
     def _apply(self, batch: _Batch, answered: dict[str, tuple[str, Reply]]) -> Reply | InputError:
@@ -243,7 +270,9 @@ class DurableScheduler:
 
     def _recover(self, outage: str | None, batches: list[_Batch]) -> None:
         """Read memory from the log again, refusing requests for as long as the log is out of reach."""
-        self.counts.failures += 1
+        self.counts.failures += self._recorder.is_open
+        if self.manager:
+            self.manager.stop()
         while True:
             if outage is not None:
                 self._refuse(outage, batches)

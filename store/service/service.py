@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from hindcast.core.errors import HindcastError, InputError
 from hindcast.core.invariants.violations import Violation
-from hindcast.store.log.location import Location, display
+from hindcast.store.log.location import Location, display, is_postgres
 from hindcast.store.log.reader import At, open_log
 from hindcast.store.log.retention import Retention
 from hindcast.store.service.durable_scheduler import DurableScheduler
 from hindcast.store.service.event_lines import EventLines
+from hindcast.store.service.resource_manager import ResourceManager
+from hindcast.store.service.standby import StandbyRecorder
 from hindcast.store.service.state_cache import StateCache
 from hindcast.store.service.writer import ServiceRecorder
 from hindcast.store.service.yunikorn_events import YuniKornEvents
@@ -37,23 +39,37 @@ def open_service(
     warn: Callable[[str], None],
     on_violation: Callable[[Violation], None],
     retention: Retention | None = None,
+    manager: ResourceManager | None = None,
+    standby: bool = False,
 ) -> Iterator[Service]:
-    """Takes the writer's place, and creates the log if need be, unless it is imported or `at` is given."""
+    """Takes the writer's place, and creates the log if need be, unless it is imported or `at` is given.
+
+    With `standby`, it waits for that place if another writer has it.
+    """
+    if standby and not is_postgres(location):
+        raise InputError(
+            f"{display(location)}: --standby needs a Postgres log, which two machines can share."
+        )
     with ExitStack() as stack:
         scheduler, end_idx = None, None
         if at is not None:
             with open_log(location) as log:
                 end_idx = log.resolve(at)
         elif not _is_imported(location):
-            recorder = stack.enter_context(ServiceRecorder(location))
-            if recorder.history.state.imported:  # it could not be read until it had been upgraded
+            recorder = stack.enter_context((StandbyRecorder if standby else ServiceRecorder)(location))
+            if (
+                recorder.is_open and recorder.history.state.imported
+            ):  # it was unreadable until it was upgraded
                 stack.close()
             else:
-                scheduler = DurableScheduler(recorder, warn, on_violation, retention)
+                scheduler = DurableScheduler(recorder, warn, on_violation, retention, manager)
         if retention and not scheduler:
             raise InputError(
                 f"{display(location)} is only read here, so --keep cannot prune it. Give it to its writer."
             )
+        if (manager or standby) and not scheduler:
+            why = "was imported" if at is None else "is served as of a past moment"
+            raise InputError(f"{display(location)} {why}, so nothing can be scheduled on it.")
         # The readers close before the writer does, which can then leave a SQLite log as a single file.
         with _with_readers(location, scheduler, end_idx) as service:
             yield service

@@ -10,6 +10,8 @@ from hindcast.store.log.recorder import Recorder
 class ServiceRecorder(Recorder):
     """Commits only when told to, so that a batch is in the log whole or not at all."""
 
+    is_open = True  # a standby's is not, until it first takes over
+
     def __init__(self, location: Location) -> None:
         super().__init__(location, append=True, commit_every=None)
 

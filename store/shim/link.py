@@ -140,7 +140,9 @@ class ClusterLink:
             reply = await self._call(write)
             if reply.ok or (reply.status == 409 and isinstance(write, CreatePlaceholder)):
                 return Answer(write, "done")
-            refused = reply.status in _REFUSALS and (not isinstance(write, Bind) or await self._is_unbound(write))
+            refused = reply.status in _REFUSALS and (
+                not isinstance(write, Bind) or await self._is_unbound(write)
+            )
         except ApiFailure as failure:
             return Answer(write, "unknown", str(failure))
         return Answer(write, "refused" if refused else "unknown", reply.message, to_ns(reply.retry_after_s))

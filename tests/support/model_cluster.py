@@ -28,7 +28,9 @@ class ModelCluster:
         self.unseen = []  # changes that the watches have not delivered
         self.records, self.warnings, self.events, self.writes = [], [], [], []
         self.now_ns, self._versions = START_NS, count(1)
-        self.interfere = lambda write: None  # gives an outcome in place of the server's: lost, refused or dropped
+        self.interfere = lambda write: (
+            None
+        )  # gives an outcome in place of the server's: lost, refused or dropped
         self.history, self.shim = History(), None
         self.put(NAMESPACES, {"metadata": {"name": "shop"}})
 
@@ -58,7 +60,9 @@ class ModelCluster:
         self.put(CONFIG_MAPS, {"metadata": {"name": "yunikorn-configs"}, "data": {"queues.yaml": text}})
 
     def placed(self, prefix=""):
-        bound = {name: pod["spec"].get("nodeName") for name, pod in self.pods.items() if name.startswith(prefix)}
+        bound = {
+            name: pod["spec"].get("nodeName") for name, pod in self.pods.items() if name.startswith(prefix)
+        }
         return {name: node for name, node in bound.items() if node}
 
     def hold(self, name):
@@ -66,7 +70,9 @@ class ModelCluster:
         return seen.hold, seen.detail
 
     def is_marked(self, name):
-        return any(each["reason"] == "Unschedulable" for each in self.pods[name]["status"].get("conditions", ()))
+        return any(
+            each["reason"] == "Unschedulable" for each in self.pods[name]["status"].get("conditions", ())
+        )
 
     # The scheduler
 
@@ -78,7 +84,9 @@ class ModelCluster:
         self.shim = Shim(Scheduler(self.history, builtin_manager=False), "hindcast", self.warnings.append)
         self.unseen.clear()
         for collection in sorted(COLLECTIONS, key=lambda each: each is not CONFIG_MAPS):
-            listed = [(msgspec.convert(body, collection.kind), False) for body in self.objects[collection].values()]
+            listed = [
+                (msgspec.convert(body, collection.kind), False) for body in self.objects[collection].values()
+            ]
             self.shim.update(Update(collection, listed, is_list=True))
         if self.shim.is_configured:
             self.shim.schedule(self._tick_ns, resumed=True)
@@ -112,7 +120,9 @@ class ModelCluster:
 
     def _answer(self, write):
         trouble = self.interfere(write)
-        outcome = "unknown" if trouble == "dropped" else trouble if trouble == "refused" else self._apply(write)
+        outcome = (
+            "unknown" if trouble == "dropped" else trouble if trouble == "refused" else self._apply(write)
+        )
         if not isinstance(write, w.Notice):
             return w.Answer(write, "unknown" if trouble == "lost" else outcome, "the server says no")
         return None
@@ -129,7 +139,11 @@ class ModelCluster:
             return "done"
         target = self.objects[CLAIMS].get(write.claim) if isinstance(write, w.SelectNode) else pod
         version = getattr(write, "version", None)
-        if not pod or pod["metadata"]["uid"] != write.pod.uid or version not in (None, target["metadata"]["resourceVersion"]):
+        if (
+            not pod
+            or pod["metadata"]["uid"] != write.pod.uid
+            or version not in (None, target["metadata"]["resourceVersion"])
+        ):
             return "unknown"
         if isinstance(write, w.DeletePod):
             self.remove(PODS, write.pod.name)
@@ -148,6 +162,12 @@ class ModelCluster:
 
     def _assert_fits(self, name):
         if node := self.objects[NODES].get(name):
-            sizes = (pod_size(msgspec.convert(self.pods[pod], PodObject)) for pod, at in self.placed().items() if at == name)
-            excess = sum(map(Counter, sizes), Counter()) - Counter(to_quantities(node["status"]["allocatable"]))
+            sizes = (
+                pod_size(msgspec.convert(self.pods[pod], PodObject))
+                for pod, at in self.placed().items()
+                if at == name
+            )
+            excess = sum(map(Counter, sizes), Counter()) - Counter(
+                to_quantities(node["status"]["allocatable"])
+            )
             assert not excess, f"{name} is overcommitted"

@@ -16,6 +16,10 @@ READ_ONLY = "only one statement is allowed, and it must only read"
 ROWS_A_FETCH = 1000
 
 
+class LogLocked(LogError):
+    """Another writer has the log."""
+
+
 class RowStream(NamedTuple):
     columns: list[str]
     rows: Iterator[tuple[Any, ...]]
@@ -145,7 +149,7 @@ class Database(ABC):
         )
 
     def locked(self) -> LogError:
-        return LogError(f"{self.name}: the log is locked by another writer; wait for it to exit.")
+        return LogLocked(f"{self.name}: the log is locked by another writer; wait for it to exit.")
 
     def __enter__(self) -> Self:
         return self

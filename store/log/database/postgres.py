@@ -35,12 +35,17 @@ _SETTINGS = {
     "standard_conforming_strings": "on",
     "jit": "off",  # compiling `books` takes longer than running it
     "cursor_tuple_fraction": "1",
-    # The server drops a vanished writer's session, and so its lock, in about a minute.
     "tcp_keepalives_idle": "30",
     "tcp_keepalives_interval": "10",
     "tcp_keepalives_count": "3",
 }
-_WRITER_SETTINGS = {"lock_timeout": "10s"}  # a service must fail its probe, and not wait in silence
+_WRITER_SETTINGS = {
+    "lock_timeout": "10s",  # a service must fail its probe, and not wait in silence
+    # The server drops the session of a writer whose machine has vanished, and so its lock, in about ten seconds.
+    "tcp_keepalives_idle": "4",
+    "tcp_keepalives_interval": "2",
+    "tcp_user_timeout": "10s",
+}
 _FAULTS_OF_THE_SERVER = ("08", "53", "57P", "58", "XX")  # SQLSTATE classes
 
 

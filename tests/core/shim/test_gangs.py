@@ -18,9 +18,15 @@ def cluster():
 
 
 def submit(cluster, parameters="", groups=(GROUP,), app="train", **given):
-    notes = {"task-groups": json.dumps(groups), "task-group-name": "workers", "schedulingPolicyParameters": parameters}
+    notes = {
+        "task-groups": json.dumps(groups),
+        "task-group-name": "workers",
+        "schedulingPolicyParameters": parameters,
+    }
     for n in range(3):
-        cluster.pod(f"worker-{n}", app, notes={YUNIKORN + key: value for key, value in notes.items()}, **given)
+        cluster.pod(
+            f"worker-{n}", app, notes={YUNIKORN + key: value for key, value in notes.items()}, **given
+        )
 
 
 def placeholders(cluster):
@@ -38,7 +44,11 @@ def test_members_run_only_when_every_placeholder_is_bound(cluster):
     assert placeholders(cluster.start().run()) == made
     cluster.node("b", cpu="1")
     assert (len(cluster.run().placed("worker")), placeholders(cluster)) == (3, set())
-    originators = [pod.spec.pod for pod in cluster.history.state.partitions["default"].pods.values() if pod.spec.originator]
+    originators = [
+        pod.spec.pod
+        for pod in cluster.history.state.partitions["default"].pods.values()
+        if pod.spec.originator
+    ]
     assert originators == ["worker-0"]
 
 
@@ -94,7 +104,9 @@ def test_placeholders_go_with_the_last_member(cluster):
 def test_a_gang_whose_placeholders_are_refused_runs_without_them(cluster):
     cluster.node("a", cpu="2")
     submit(cluster, "gangSchedulingStyle=Hard")
-    cluster.interfere = lambda write: "refused" if isinstance(write, CreatePlaceholder) and placeholders(cluster) else None
+    cluster.interfere = lambda write: (
+        "refused" if isinstance(write, CreatePlaceholder) and placeholders(cluster) else None
+    )
     cluster.start().run(6)
 
     assert (len(cluster.placed("worker")), placeholders(cluster)) == (2, set())
@@ -114,11 +126,20 @@ def test_a_placeholder_has_a_valid_name_and_the_group_s_constraints(cluster):
     cluster.node("b", cpu="2", labels={"pool": "gpu"})
     submit(cluster, groups=[GROUP | {"NODESELECTOR": {"pool": "gpu"}}], app="Train_1")
 
-    assert {(name[:19], node) for name, node in cluster.start().run().placed().items()} == {("tg-train-1-workers-", "b")}
+    assert {(name[:19], node) for name, node in cluster.start().run().placed().items()} == {
+        ("tg-train-1-workers-", "b")
+    }
 
 
 @pytest.mark.parametrize(
-    "groups", [[GROUP, GROUP], [GROUP | {"minMember": 10**9}], [GROUP | {"minResource": {"pods": 1}}], [GROUP | {"minResource": {"cpu": "-1"}}], {}]
+    "groups",
+    [
+        [GROUP, GROUP],
+        [GROUP | {"minMember": 10**9}],
+        [GROUP | {"minResource": {"pods": 1}}],
+        [GROUP | {"minResource": {"cpu": "-1"}}],
+        {},
+    ],
 )
 def test_task_groups_that_are_refused(groups):
     with pytest.raises(ValueError, match=r"\w"):

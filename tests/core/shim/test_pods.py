@@ -28,7 +28,11 @@ def test_pods_are_bound_until_the_node_is_full_and_the_rest_are_told_why(cluster
 
     assert cluster.placed() == {"x": "a", "y": "a"}
     assert [cluster.is_marked(name) for name in "xyz"] == [False, False, True]
-    assert [(name, reason) for name, reason, _ in cluster.events] == [("x", "Scheduled"), ("y", "Scheduled"), ("z", "FailedScheduling")]
+    assert [(name, reason) for name, reason, _ in cluster.events] == [
+        ("x", "Scheduled"),
+        ("y", "Scheduled"),
+        ("z", "FailedScheduling"),
+    ]
     cluster.remove(PODS, "x")
     assert cluster.run().placed() == {"y": "a", "z": "a"}
 
@@ -66,7 +70,9 @@ def test_a_pod_waits_for_its_namespace_whose_annotation_is_its_quota(cluster):
         cluster.pod(name)
     assert cluster.start().run().placed() == {}
 
-    cluster.put(NAMESPACES, {"metadata": {"name": "shop", "annotations": {f"{YUNIKORN}namespace.max.cpu": "1500m"}}})
+    cluster.put(
+        NAMESPACES, {"metadata": {"name": "shop", "annotations": {f"{YUNIKORN}namespace.max.cpu": "1500m"}}}
+    )
     assert cluster.run().placed() == {"x": "a"}
 
 
@@ -164,7 +170,9 @@ def test_a_pod_that_needs_what_is_not_implemented_stays_pending_and_is_told(clus
 def test_a_tenant_that_invents_resource_types_harms_no_other(cluster):
     cluster.node("a")
     for n in range(2 * MAX_RESOURCE_TYPES):
-        cluster.pod(f"odd-{n}", containers=[container(**{f"example.com/t{n}": "1"})], nodeName="a" if n % 2 else "")
+        cluster.pod(
+            f"odd-{n}", containers=[container(**{f"example.com/t{n}": "1"})], nodeName="a" if n % 2 else ""
+        )
         cluster.remove(PODS, f"odd-{n}") if n > 1 and n % 2 else None
     cluster.pod("gpu", containers=[container(**{"example.com/gpu": "1"})])
     cluster.start().run()
@@ -178,7 +186,10 @@ def test_a_tenant_that_invents_resource_types_harms_no_other(cluster):
 def test_preemption_deletes_only_preemptible_victims_and_waits_for_them(cluster):
     owed = limited("owed", guaranteed="2") | {"properties": {"preemption.delay": "1s"}}
     cluster.configure(owed, {"name": "greedy"})
-    cluster.put(PRIORITY_CLASSES, {"metadata": {"name": "safe", "annotations": {f"{YUNIKORN}allow-preemption": "false"}}})
+    cluster.put(
+        PRIORITY_CLASSES,
+        {"metadata": {"name": "safe", "annotations": {f"{YUNIKORN}allow-preemption": "false"}}},
+    )
     cluster.node("a", cpu="2")
     cluster.pod("plain", "greedy", "root.greedy")
     cluster.pod("safe", "greedy", "root.greedy", priorityClassName="safe")
@@ -217,7 +228,10 @@ def test_no_crash_delay_or_lost_answer_overcommits_a_node_or_strands_a_pod(clust
                 cluster.node(rng.choice("abc"), cpu="2", spec={"unschedulable": rng.random() < 0.3})
         cluster.turn(rng.random(), changes=rng.randrange(5))
     cluster.interfere = lambda write: None
-    cluster.put(NODES, cluster.objects[NODES]["a"] | {"spec": {}, "status": {"allocatable": {"cpu": "999", "pods": "999"}}})
+    cluster.put(
+        NODES,
+        cluster.objects[NODES]["a"] | {"spec": {}, "status": {"allocatable": {"cpu": "999", "pods": "999"}}},
+    )
     for _ in range(40):
         cluster.turn(2)
 

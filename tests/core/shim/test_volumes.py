@@ -15,7 +15,10 @@ def cluster():
     late = {"provisioner": "disks.example.com", "volumeBindingMode": "WaitForFirstConsumer"}
     zones = [{"matchLabelExpressions": [{"key": ZONE, "values": ["b", "c"]}]}]
     cluster.put(STORAGE_CLASSES, {"metadata": {"name": "late"}, **late, "allowedTopologies": zones})
-    cluster.put(STORAGE_CLASSES, {"metadata": {"name": "local"}, **late, "provisioner": "kubernetes.io/no-provisioner"})
+    cluster.put(
+        STORAGE_CLASSES,
+        {"metadata": {"name": "local"}, **late, "provisioner": "kubernetes.io/no-provisioner"},
+    )
     yield cluster.start()
     cluster.assert_sound()
 
@@ -25,16 +28,25 @@ def using(*claims):
 
 
 def claim(cluster, name, storage="late", **spec):
-    body = {"metadata": {"name": name, "namespace": "shop", "annotations": {}}, "spec": {"storageClassName": storage} | spec}
+    body = {
+        "metadata": {"name": name, "namespace": "shop", "annotations": {}},
+        "spec": {"storageClassName": storage} | spec,
+    }
     return cluster.put(CLAIMS, body)
 
 
 def provision(cluster, name, zone):
     terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}]
-    spec = {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}, "csi": {"driver": "disks.example.com"}}
+    spec = {
+        "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
+        "csi": {"driver": "disks.example.com"},
+    }
     cluster.put(VOLUMES, {"metadata": {"name": f"pv-{name}"}, "spec": spec})
     body = cluster.objects[CLAIMS][name]
-    body["spec"]["volumeName"], body["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] = f"pv-{name}", "yes"
+    body["spec"]["volumeName"], body["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] = (
+        f"pv-{name}",
+        "yes",
+    )
     cluster.put(CLAIMS, body)
 
 
@@ -84,7 +96,10 @@ def test_volumes_in_two_zones_allow_no_node(cluster):
 def test_a_volume_s_zone_label_is_honoured(cluster):
     claim(cluster, "data")
     provision(cluster, "data", "a")
-    cluster.put(VOLUMES, {"metadata": {"name": "pv-data", "labels": {"failure-domain.beta.kubernetes.io/zone": "z__c"}}})
+    cluster.put(
+        VOLUMES,
+        {"metadata": {"name": "pv-data", "labels": {"failure-domain.beta.kubernetes.io/zone": "z__c"}}},
+    )
     cluster.pod("x", **using("data"))
 
     assert cluster.run().placed() == {"x": "c"}
