@@ -32,6 +32,7 @@ class Gangs:
         self.config = ShimConfig()
         self._stages: dict[str, GangStage] = {}
         self._given_up: dict[str, App] = {}
+        self._short_groups: dict[str, set[str]] = {}
         self._creating: dict[str, set[str]] = {}  # the subjects of each gang's writes
 
     def stage(self, app_id: str) -> GangStage:
@@ -45,12 +46,24 @@ class Gangs:
             return not pod.seen.terminating and self.stage(app.id) is not GangStage.FAILING
         return self.stage(app.id) is GangStage.RESERVING
 
+    def task_group_of(self, pod: LivePod) -> str | None:
+        """None for a member that would wait for a placeholder that will never come.
+
+        As in YuniKorn, the scheduler goes on counting a placeholder that was deleted before it was placed.
+        """
+        is_short = not pod.seen.placeholder and pod.seen.task_group in self._short_groups.get(pod.app, ())
+        return None if is_short else pod.seen.task_group
+
+    def must_begin_again(self, app: App) -> bool:
+        """Its last placeholder was deleted, which the scheduler took for the end of its work."""
+        return app.state == "Completing" and self.stage(app.id) is GangStage.RESERVING
+
     def give_up(self, app: App) -> None:
         self._given_up[app.id] = app
         self._cache.stale.apps.add(app.id)
 
     def review(self, app_id: str, app: App | None) -> None:
-        before = self._stages.pop(app_id, None)
+        before = self._stages.pop(app_id, None), self._short_groups.pop(app_id, None)
         if self._given_up.get(app_id) is not app:
             self._given_up.pop(app_id, None)
         wanted: list[CreatePlaceholder] = []
@@ -58,9 +71,10 @@ class Gangs:
             members = (pod for pod in self._cache.in_app.of(app_id).values() if not pod.seen.placeholder)
             originator = min(members, key=attrgetter("arrival"), default=None)
             self._stages[app_id] = stage = self._stage_now(app, originator)
+            self._short_groups[app_id] = _short_groups(app)
             if originator and stage is GangStage.RESERVING:
                 wanted = self._missing_placeholders(app, originator)
-        if self._stages.get(app_id) is not before:
+        if (self._stages.get(app_id), self._short_groups.get(app_id)) != before:
             self._cache.stale.pods.update(self._cache.in_app.of(app_id))
         self._create(app_id, wanted)
 
@@ -108,3 +122,12 @@ class Gangs:
             self._writes.want(write.subject, write)
         if subjects:
             self._creating[app_id] = subjects
+
+
+def _short_groups(app: App) -> set[str]:
+    """The task groups that have no placeholder left, though the scheduler's count says that they do."""
+    present = {pod.spec.task_group for pod in app.pods.values() if pod.spec.placeholder}
+    counted = (
+        name for name, group in app.task_groups.items() if group.received > group.replaced + group.timed_out
+    )
+    return {name for name in counted if name not in present}

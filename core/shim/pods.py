@@ -2,6 +2,8 @@
 
 from collections.abc import Generator, Iterator
 
+from msgspec.structs import replace
+
 from hindcast.core.kubernetes import names
 from hindcast.core.model.cluster import news_in
 from hindcast.core.model.events import requests as r
@@ -171,11 +173,15 @@ class PodReconciler:
             self._check_gang(pod, app)
         constraints = asks.constraints_with(pod, volumes, self._binder.avoided_nodes(pod.key, self.now_ns))
         yield from self._observe(pod, *self._binder.status(pod.key))
-        size = pod.seen.resources or {}
-        if not (known and asks.is_current(known.spec, pod, size, constraints)):
-            yield asks.ask_for(
-                self._cache, pod, app.id, size, constraints, is_first or self._begins_gang(pod, app)
-            )
+        size, task_group = pod.seen.resources or {}, self._gangs.task_group_of(pod)
+        if known and known.spec.task_group and not task_group:  # which no request can change
+            yield r.Release(app.id, pod.key)
+        elif known and asks.is_current(known.spec, pod, size, constraints):
+            return
+        ask = asks.ask_for(
+            self._cache, pod, app.id, size, constraints, is_first or self._begins_gang(pod, app)
+        )
+        yield ask if task_group == ask.task_group else replace(ask, task_group=task_group)
 
     def _begin_app(self, pod: LivePod) -> Generator[Correction, None, App]:
         """Raises `Held`."""

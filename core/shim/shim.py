@@ -153,8 +153,10 @@ class Shim:
             stale.pods.update(cache.pods)
         for name in _taken(stale.apps):
             app = partition.apps.get(name)
-            if app and app.state in ("New", "Accepted") and not (app.pods or cache.in_app.of(name)):
-                yield r.RemoveApp(name)  # or it would stay for ever, and might hold a slot
+            # An application that never ran and has lost its pods would stay for ever, and might hold a slot.
+            is_left = app and app.state in ("New", "Accepted") and not (app.pods or cache.in_app.of(name))
+            if is_left or (app and self._gangs.must_begin_again(app)):
+                yield r.RemoveApp(name)
             self._gangs.review(name, partition.apps.get(name))
         for key in sorted(_taken(stale.pods), key=self._turn_of):
             stale.pods.discard(key)

@@ -91,6 +91,19 @@ def test_a_placeholder_that_someone_deletes_is_made_again(cluster):
     assert (placeholders(cluster.run()), cluster.placed("worker")) == (made, {})
 
 
+@pytest.mark.parametrize("cores", ["500m", "2"])
+def test_deleting_placeholders_that_wait_neither_frees_nor_strands_the_members(cluster, cores):
+    cluster.node("a", cpu=cores)
+    submit(cluster, "gangSchedulingStyle=Hard")
+    cluster.pod("worker-3", "train", notes=cluster.pods["worker-0"]["metadata"]["annotations"])
+    for name in placeholders(cluster.start().run()) - cluster.placed().keys():
+        cluster.remove(PODS, name)
+    assert (len(placeholders(cluster.run())), cluster.hold("worker-0")[0]) == (3, "gang")
+
+    cluster.node("b", cpu="8")
+    assert len(cluster.run().placed("worker")) == 4
+
+
 def test_placeholders_go_with_the_last_member(cluster):
     cluster.node("a", cpu="2")
     submit(cluster)
