@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hindcast.cli.display.import_summary import show_coverage
-from hindcast.cli.options import JsonOption, LogOption
+from hindcast.cli.options import JsonOption, KeepOption, LogOption
 from hindcast.cli.output import print_json, say, warn
 from hindcast.cli.threads import switch_threads_often
 from hindcast.core.errors import InputError
@@ -48,9 +48,7 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", help="Also take state dumps. They are costly on a large cluster."),
     ] = None,
-    keep: Annotated[
-        str | None, typer.Option(metavar="PERIOD", help="Prune events older than this, such as 12h or 30d.")
-    ] = None,
+    keep: KeepOption = None,
     once: Annotated[
         bool, typer.Option("--once", help="Take all that exists now, with a state dump, and exit.")
     ] = False,

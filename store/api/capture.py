@@ -133,10 +133,10 @@ def _capture_once(
     warn: Warn,
 ) -> Captured:
     missing = save_evidence(wanted, folder, stop, warn)
-    if not (files := sorted(folder.iterdir())):
+    if not any(folder.iterdir()):
         cause = next(iter(missing.values()), "There are no nodes and no pods.")
         raise InputError(f"{cause} Nothing was recorded. {wanted.advice}")
-    imported = import_files(files, log, append=True)
+    imported = import_files(folder, log, append=True)
     for warning in imported.warnings:
         warn(warning)
     with open_log(log) as reader:

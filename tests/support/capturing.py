@@ -13,11 +13,16 @@ from support.paths import RECORDINGS
 from support.waiting import eventually
 
 from hindcast import HindcastError, capture, replay, sql
-from hindcast.store.sources.capture import follower, ordering, recording
+from hindcast.store.kubernetes import client, watch
+from hindcast.store.sources.capture import console, follower, once, once_cluster, ordering, recording, watches
 
 
 def recorded(folder, name):
     return json.loads(gzip.decompress((RECORDINGS / folder / f"{name}.json.gz").read_bytes()))
+
+
+def console_lines(folder):
+    return gzip.decompress((RECORDINGS / folder / "scheduler.log.gz").read_bytes()).decode().splitlines()
 
 
 HEALTHY = recorded("healthy-master", "events-batch")["EventRecords"]
@@ -32,6 +37,13 @@ def brisk(monkeypatch):
     monkeypatch.setattr(ordering, "DELAY_SECONDS", 0.05)
     monkeypatch.setattr(recording, "COMMIT_SECONDS", 0.05)
     monkeypatch.setattr(recording, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.02)
+    monkeypatch.setattr(watch, "LEAST_WATCH_SECONDS", 0.02)
+    monkeypatch.setattr(watches, "TICK_SECONDS", 0.05)
+    monkeypatch.setattr(console, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(console, "REOPEN_SECONDS", 0.02)
+    monkeypatch.setattr(once, "AFTER_DUMP_SECONDS", 0)
+    monkeypatch.setattr(once_cluster, "RETRY_SECONDS", 0.1)
     # Tests pause a recording anywhere, even between the two halves of one change.
     monkeypatch.setattr(follower, "CLOCK_MARGIN_NS", 60 * 10**9)
 
@@ -71,6 +83,10 @@ def capture_process(*arguments):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process
+        except BaseException:
+            process.kill()
+            print(process.stderr.read())
+            raise
         finally:
             process.kill()
 

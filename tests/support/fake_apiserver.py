@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from support.control_plane import write_kubeconfig
+from support.fake_kubelet import ContainerLog
 
 
 class FakeApiServer(ThreadingHTTPServer):
@@ -23,6 +24,8 @@ class FakeApiServer(ThreadingHTTPServer):
         self.refusals = []  # a status for each of the next requests; 0 hangs up
         self.stalled = False  # watches stay open and say nothing
         self.asked = []  # the collection and query of each request
+        self.forbidden = set()  # collections, or `log`
+        self.log = ContainerLog()  # of every container
         self.closing = False
 
     def __enter__(self):
@@ -31,7 +34,7 @@ class FakeApiServer(ThreadingHTTPServer):
 
     def __exit__(self, *exception):
         with self.changed:
-            self.closing = True
+            self.closing, self.log.lines = True, []
             self.changed.notify_all()
         self.shutdown()
         self.server_close()
@@ -75,15 +78,22 @@ class Routes(BaseHTTPRequestHandler):
         server.asked.append((collection, query))
         if self.headers["Authorization"] != f"Bearer {server.token}":
             self.reply(401, {"message": "Unauthorized"})
+        elif collection in server.forbidden:
+            self.reply(403, {"message": f"{collection} is forbidden"})
         elif server.refusals:
             if status := server.refusals.pop(0):
                 self.reply(status, {"message": "not now"})
+        elif collection == "log":
+            server.log.answer(self, query)
         elif "watch" in query:
             self.reply(200)
             self.watch(collection, int(query["resourceVersion"]), float(query["timeoutSeconds"]))
         else:
             with server.changed:
-                items, version = list(server.objects[collection].values()), len(server.history)
+                items, version = (
+                    list(filter(self.selects, server.objects[collection].values())),
+                    len(server.history),
+                )
             start = int(query.get("continue", 0))
             end = start + int(query.get("limit", len(items)))
             metadata = {"resourceVersion": str(version), "continue": str(end) if end < len(items) else ""}
@@ -91,6 +101,12 @@ class Routes(BaseHTTPRequestHandler):
             self.reply(200, {"kind": f"{kind}List", "metadata": metadata, "items": items[start:end]})
 
     do_POST = do_GET
+
+    def selects(self, item):
+        url, about = urlsplit(self.path), item["metadata"]
+        field, _, name = dict(parse_qsl(url.query)).get("fieldSelector", "").partition("=")
+        is_elsewhere = "/namespaces/" in url.path and f"/namespaces/{about['namespace']}/" not in url.path
+        return not is_elsewhere and (field != "metadata.name" or about["name"] == name)
 
     def watch(self, collection, version, seconds):
         server = self.server
@@ -106,7 +122,9 @@ class Routes(BaseHTTPRequestHandler):
                 if version < server.oldest_version:
                     return self.send({"type": "ERROR", "object": {"code": 410, "message": "too old"}})
                 changes, version = server.history[version:], len(server.history)
-            for line in (line for kind, line in changes if kind == collection):
+            for line in (
+                line for kind, line in changes if kind == collection and self.selects(line["object"])
+            ):
                 self.send(line)
 
     def reply(self, status, body=None):

@@ -8,7 +8,7 @@ books into a violation. That is sound only while one of the scheduler's own sour
 from hindcast.core.importers.kubernetes.cluster import ClusterTracker
 from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource, SawConfig, SawPod
 from hindcast.core.importers.kubernetes.placements import Placements
-from hindcast.core.importers.source_events import ClusterEvent, SawLost, SawPodList, SourceEvent
+from hindcast.core.importers.source_events import ClusterEvent, SawAlive, SawLost, SawPodList, SourceEvent
 from hindcast.core.importers.timeline import pod_check
 from hindcast.core.importers.timeline.allocations import write_held
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
@@ -43,6 +43,10 @@ class ClusterFeeds:
             )  # within that second, a repeat is harmless
         elif isinstance(seen, SawLost):
             self._lost(seen, seen.reason)
+        elif isinstance(seen, SawAlive) and feed.of_changes and self._has_begun:
+            self._heard_ns = max(self._heard_ns, seen.at_ns)  # a live watch is well, and has had no change
+            if not self._alone:
+                pod_check.note_watched(self._importer, seen, None)
         elif isinstance(seen, SawConfig):
             self._configured(seen)
         elif isinstance(seen, ClusterEvent):

@@ -1,15 +1,18 @@
-"""YuniKorn's ConfigMaps among the files of an import, which give its queue configuration."""
+"""YuniKorn's ConfigMaps, which give its queue configuration: among the files of an import, or as they change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from hindcast.core.config import check_config
+from hindcast.core.config.parser import BUILT_IN_CONFIG
 from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
+from hindcast.core.importers.kubernetes.cluster_events import SawConfig
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat
 from hindcast.core.importers.wrappers.documents import Document, Outline
+from hindcast.core.kubernetes.objects import ConfigMapObject
 
 
 def keep_config_map(document: Document, item: Any) -> bool:
@@ -37,6 +40,25 @@ def queues_of(config_maps: list[dict[str, Any]]) -> str:
     if checked.errors:
         raise ValueError(checked.errors[0].message)
     return checked.text
+
+
+def saw_config_maps(
+    at_ns: int, origin: str, maps: Sequence[ConfigMapObject], before: str | None
+) -> SawConfig | None:
+    """None if the queues are as `before`, or have never been configured. Raises ValueError, as `queues_of`."""
+    maps = sorted(maps, key=lambda each: CONFIG_MAP_NAMES.index(each.metadata.name))
+    settings = {key: value for each in maps for key, value in each.data.items()}
+    key = f"{settings.get('service.policyGroup') or 'queues'}.yaml"
+    if key in settings or any(f"{key}.gz" in each.binary_data for each in maps):
+        config = queues_of(msgspec.to_builtins(maps))
+    elif before is None:
+        return None
+    else:
+        config = BUILT_IN_CONFIG
+    if config == before:
+        return None
+    awaits_restart = before is not None and settings.get("service.enableConfigHotRefresh") == "false"
+    return SawConfig(at_ns, origin, f"the ConfigMaps' {key} was written", config, awaits_restart)
 
 
 class ConfigMaps(DocumentFormat):

@@ -19,12 +19,6 @@ from hindcast.store.files.reading import FilePath, display_name
 REPLY_SECONDS = 10
 DUMP_SECONDS = 25  # under the 30 s that Kubernetes allows between SIGTERM and SIGKILL
 _DUMP_ROUTES = ("debug/fullstatedump", "ws/v1/fullstatedump")  # from 1.7, and before
-# What is read beside each dump, by the name of the file that keeps it.
-BESIDE_DUMP = {
-    "usage-users.json": "ws/v1/partition/default/usage/users",
-    "usage-groups.json": "ws/v1/partition/default/usage/groups",
-    "healthcheck.json": "ws/v1/scheduler/healthcheck",
-}
 _TRACKING_OFF = "Event tracking is disabled"
 _PROXY_SETTINGS = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY"
 

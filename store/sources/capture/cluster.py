@@ -30,8 +30,8 @@ class ClusterSources:
     ) -> None:
         self._server, self._scheduler, self._merge = server, scheduler, merge
         self._timeline, self._status, self._warn = timeline, status, warn
-        changes = merge.add(timeline.open(of_cluster=True), of_scheduler=False)
-        self._watches = ClusterWatches(server, changes, status, warn)
+        pods, others = (merge.add(timeline.open(of_cluster=True), of_scheduler=False) for _ in range(2))
+        self._watches = ClusterWatches(server, pods, others, status, warn)
         self._console: ConsoleFollower | None = None
         # A new log begins with the scheduler's recent past, so the configuration must not wait for the present.
         self._first_config = None

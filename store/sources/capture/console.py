@@ -10,7 +10,8 @@ line returns the last line that we have.
 
 import asyncio
 import time
-from contextlib import aclosing, suppress
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 from datetime import UTC, datetime
 
 from hindcast.core.importers.source_events import SawLost
@@ -20,7 +21,7 @@ from hindcast.store.files.reading import Warn
 from hindcast.store.kubernetes.client import ApiFailure, ApiServer, Refused, backoff
 from hindcast.store.kubernetes.watch import ListPage, Watch
 from hindcast.store.sources.capture.follower import SchedulerClock
-from hindcast.store.sources.capture.ordering import FULL_QUEUE_SECONDS, LiveSource, SawQuiet
+from hindcast.store.sources.capture.ordering import FULL_QUEUE_SECONDS, LiveSource
 from hindcast.store.sources.capture.scheduler_pod import SchedulerName, SchedulerPod
 from hindcast.store.sources.capture.status import SourceHealth
 
@@ -29,6 +30,16 @@ REOPEN_SECONDS = 1.0
 _LONGEST_BACKOFF_SECONDS = 10.0
 _STREAM_SECONDS = 24 * 3600.0  # it is the separate request that notices a dead link
 _DISORDER_NS = SECOND_NS  # how far a line's stamp may be behind that of an earlier line
+
+
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    """Around a request for the previous container's log, which the kubelet may no longer have."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status not in (400, 404):
+            raise
 
 
 class ConsoleFollower:
@@ -102,7 +113,7 @@ class ConsoleFollower:
             self._uid, self._restarts, self._anchor = pod.metadata.uid, 0, None
             self._origin, self._lines = f"pod/{pod.metadata.namespace}/{pod.metadata.name}", 0
         if pod.restarts > self._restarts:
-            with suppress(Refused):  # the kubelet no longer has it
+            with unless_gone():
                 if await self._copy(pod, "previous"):
                     self._anchor = None
             self._restarts = pod.restarts
@@ -129,8 +140,8 @@ class ConsoleFollower:
             asked_s = time.monotonic()
             reply = await self._server.get(pod.log_path, {"container": pod.container, "tailLines": 1})
             if reply.removesuffix(b"\n").rpartition(b"\n")[2] in (b"", self._tail):
-                quiet = SawQuiet(self._clock.quiet_until_ns(asked_s), self._origin, "")
-                self._source.put([quiet] if self._anchor and not self._lost else [], asked_s)
+                is_whole = self._anchor and not self._lost
+                self._source.checked(asked_s, self._clock.quiet_until_ns(asked_s) if is_whole else None)
                 self._health.heard()
             elif was_behind:
                 return

@@ -5,31 +5,32 @@ when the history goes on past it. Whatever fails is left out, so that the rest i
 """
 
 import time
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from threading import Event
 
 import msgspec
 
-from hindcast.core.errors import InputError
 from hindcast.core.importers.yunikorn.event_lines import EventsHeader
 from hindcast.store.files.reading import Warn
-from hindcast.store.sources.capture.client import BESIDE_DUMP, Client, Unavailable
+from hindcast.store.sources.capture.client import Client, Unavailable
 from hindcast.store.sources.capture.follower import (
     Arrived,
     CaughtUp,
     Follower,
     Instance,
-    Lost,
     SchedulerClock,
 )
 from hindcast.store.sources.capture.scrubbing import scrubbed
 from hindcast.store.sources.capture.sources import Wanted
 from hindcast.store.sources.capture.status import DUMPS, EVENTS
+from hindcast.store.sources.capture.yunikorn import BESIDE_DUMP, decode_reply
 
-AFTER_DUMP_SECONDS = 5.0
+AFTER_DUMP_SECONDS = 8.0  # the replies beside a dump are judged only if the history goes on for some seconds
 _QUIET = "Hindcast found no newer record in the buffer at this time."
+
+
+class _Batch(EventsHeader):
+    records: list[object] = msgspec.field(default_factory=list, name="EventRecords")
 
 
 def save_evidence(wanted: Wanted, folder: Path, stop: Event, warn: Warn) -> dict[str, str]:
@@ -46,11 +47,11 @@ def save_evidence(wanted: Wanted, folder: Path, stop: Event, warn: Warn) -> dict
     if server:
         from hindcast.store.sources.capture.once_cluster import save_console, save_objects
 
-        missing |= save_objects(server, wanted.scheduler, folder, warn)
+        missing |= save_objects(server, wanted.scheduler, folder)
     stop.wait(logs_due_s - time.monotonic())
     if client:
         try:
-            _save_events(client, clock, folder / "events.jsonl", warn)
+            _save_events(client, clock, folder, warn)
         except Unavailable as failure:
             missing[EVENTS] = str(failure)
     if client and EVENTS in missing and DUMPS not in missing:  # what two dumps agree on is proven too
@@ -64,7 +65,7 @@ def save_evidence(wanted: Wanted, folder: Path, stop: Event, warn: Warn) -> dict
 
 
 def _save_dump(client: Client, clock: SchedulerClock, path: Path) -> None:
-    dump = client.dump(partial(_decode, expected="a state dump"))
+    dump = client.dump(decode_reply)
     if not (isinstance(dump, dict) and isinstance(dump.get("timestamp"), int)):
         raise Unavailable(f"{client.name}: the reply is not a state dump.")
     clock.saw_dump(dump["timestamp"])
@@ -74,44 +75,34 @@ def _save_dump(client: Client, clock: SchedulerClock, path: Path) -> None:
 
 
 def _save_beside_dump(client: Client, folder: Path, warn: Warn) -> None:
-    for name, route in BESIDE_DUMP.items():
+    for name, (route, _) in BESIDE_DUMP.items():
         try:
-            if reply := client.document(route, partial(_decode, expected="JSON")):
+            if reply := client.document(route, decode_reply):
                 (folder / name).write_bytes(msgspec.json.encode(reply))
         except Unavailable as failure:
             warn(f"{failure} Going on without it.")
 
 
-def _decode(text: Iterator[str], where: str, expected: str) -> object:
-    try:
-        return msgspec.json.decode("".join(text))
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{where}: the reply is not {expected}: {error}.") from error
-
-
-def _save_events(client: Client, clock: SchedulerClock, path: Path, warn: Warn) -> None:
-    """As the stream gives them, with a batch's IDs on both sides of any records that were lost."""
-    lines: list[bytes] = []
-    instance, last_id, last_ns, was_lost = "", 0, 0, False
+def _save_events(client: Client, clock: SchedulerClock, folder: Path, warn: Warn) -> None:
+    """Each unbroken run of records is one batch, whose IDs show what was lost before it."""
+    batches: list[_Batch] = []
+    instance, last_ns = "", 0
     try:
         for news in Follower(client, clock, Event(), warn).catch_up():
             match news:
-                case Instance(instance):
-                    lines.append(msgspec.json.encode({"InstanceUUID": instance}))
-                case Lost():
-                    was_lost = True
+                case Instance(uuid):
+                    instance = uuid
                 case Arrived(number, text, record):
-                    if was_lost:
-                        sides = EventsHeader(instance, None, last_id), EventsHeader(instance, number, None)
-                        lines += map(msgspec.json.encode, sides)
-                    lines.append(text.encode())
-                    last_id, last_ns, was_lost = number, record.at_ns if record else last_ns, False
+                    if not batches or (batches[-1].instance, batches[-1].highest_id) != (
+                        instance,
+                        number - 1,
+                    ):
+                        batches.append(_Batch(instance, number))
+                    batches[-1].highest_id, last_ns = number, record.at_ns if record else last_ns
+                    batches[-1].records.append(msgspec.Raw(text))
                 case CaughtUp(checked_s) if 0 < last_ns < (quiet_ns := clock.quiet_until_ns(checked_s)):
                     # A file covers the time up to its last record, which on a quiet cluster is before the dump.
-                    lines.append(
-                        msgspec.json.encode({"type": 1, "message": _QUIET, "timestampNano": quiet_ns})
-                    )
+                    batches[-1].records.append({"type": 1, "message": _QUIET, "timestampNano": quiet_ns})
     finally:
-        if last_ns:
-            with path.open("wb") as file:
-                file.writelines(line + b"\n" for line in lines)
+        for number, batch in enumerate(batches, 1):
+            (folder / f"events-{number}.json").write_bytes(msgspec.json.encode(batch))

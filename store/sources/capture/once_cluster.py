@@ -1,19 +1,17 @@
 """The API server's part of `capture --once`. Each function returns why any source could not be read."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from hindcast.core.config import ConfigError
-from hindcast.core.importers.kubernetes.configmaps import QUEUE_CONFIGMAPS, saw_configmaps
-from hindcast.core.kubernetes.objects import ConfigMapObject
-from hindcast.store.files.reading import Warn
-from hindcast.store.kubernetes.client import REPLY_SECONDS, ApiFailure, ApiServer, Query, Refused
+from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
+from hindcast.store.kubernetes.client import REPLY_SECONDS, ApiFailure, ApiServer, Query
 from hindcast.store.kubernetes.watch import list_pages
 from hindcast.store.sources.capture.cluster import find_scheduler
+from hindcast.store.sources.capture.console import unless_gone
 from hindcast.store.sources.capture.scheduler_pod import SchedulerName, SchedulerPod
 from hindcast.store.sources.capture.scrubbing import scrubbed
 from hindcast.store.sources.capture.status import CONFIGMAPS, CONSOLE, NODES, POD_EVENTS, PODS
@@ -22,7 +20,7 @@ from hindcast.store.sources.capture.watches import ABOUT_PODS, ALL_EVENTS, ALL_N
 RETRY_SECONDS = 5.0
 
 
-def save_objects(server: ApiServer, scheduler: SchedulerName, folder: Path, warn: Warn) -> dict[str, str]:
+def save_objects(server: ApiServer, scheduler: SchedulerName, folder: Path) -> dict[str, str]:
     async def items(path: str, kind: str, query: Query | None = None) -> list[bytes]:
         found: list[bytes] = []
         async for page in list_pages(server, path, dict[str, Any], RETRY_SECONDS, query):
@@ -32,15 +30,8 @@ def save_objects(server: ApiServer, scheduler: SchedulerName, folder: Path, warn
         return found
 
     async def configmaps() -> list[bytes]:
-        """Only if they hold a configuration that YuniKorn would take."""
         path = scheduler.path_of("configmaps")
-        found = [item for name in QUEUE_CONFIGMAPS for item in await items(path, "ConfigMap", named(name))]
-        maps = [msgspec.json.decode(item, type=ConfigMapObject) for item in found]
-        try:
-            return found if saw_configmaps(0, path, maps, None) else []
-        except ConfigError as error:
-            warn(f"{server.name}{path}: YuniKorn ignores this configuration, so it is left out.\n{error}")
-            return []
+        return [item for name in CONFIG_MAP_NAMES for item in await items(path, "ConfigMap", named(name))]
 
     async def save() -> dict[str, str]:
         async with server:
@@ -84,7 +75,7 @@ def save_console(
             if not (pod := await find_scheduler(server, scheduler, RETRY_SECONDS)):
                 return {CONSOLE: scheduler.not_found} if is_expected else {}
             if pod.restarts:
-                with suppress(Refused):  # the kubelet no longer has it
+                with unless_gone():
                     await copy(pod, {"previous": "true"}, folder / "scheduler-previous.log")
             await copy(pod, {}, folder / "scheduler.log")
             return {}

@@ -28,18 +28,19 @@ from hindcast.core.importers.source_events import (
     SourceEvent,
 )
 from hindcast.core.importers.timeline.feeds import SourceFeed
+from hindcast.core.importers.timeline.memory import NEVER
 from hindcast.core.importers.timeline.merge import Ordered, order_time_ns
-from hindcast.core.importers.timeline.state import SETTLE_NS
+from hindcast.core.importers.timeline.state import PATIENCE_NS, SETTLE_NS
 
 DELAY_SECONDS = 2.0  # a record reaches the place where we read it at most this long after its stamp
-PATIENCE_SECONDS = 45.0  # longer than any source waits between two attempts
+LONGEST_WAIT_SECONDS = 45.0  # longer than any source waits between two attempts
 QUEUE_EVENTS = 30_000
 FULL_QUEUE_SECONDS = 0.05  # how often a source that has paused looks again
 _RELEASED_AT_ONCE = 1000
 
 
 class SawQuiet(FeedEvent):
-    """The source has nothing outstanding, and the scheduler's clock has passed this time."""
+    """The scheduler's sources have all been heard up to this time of its clock, though they said nothing."""
 
 
 class _Queued(NamedTuple):
@@ -56,7 +57,8 @@ class LiveSource:
         self.of_scheduler, self.is_continuous = of_scheduler, is_continuous
         self.queue: deque[_Queued] = deque()
         self.is_awaited = is_continuous
-        self.latest_ns = 0  # of what it has brought
+        self.latest_ns = 0  # it has brought everything up to this time
+        self.quiet_ns = 0
         self.released_ns = 0
         self.reported_ns = 0  # of the last released event that said something
         self.checked_s = -float("inf")  # it had nothing outstanding at this moment
@@ -68,19 +70,23 @@ class LiveSource:
     def is_full(self) -> bool:
         return len(self.queue) >= QUEUE_EVENTS
 
-    def put(self, events: Iterable[SourceEvent], checked_s: float | None = None) -> None:
-        """With `checked_s`, these are all that the source had at that moment of the monotonic clock."""
+    def put(self, events: Iterable[SourceEvent]) -> None:
         events = list(events)
         with self._merge.lock:
             self.progress_s = now_s = time.monotonic()
             for seen in events:
                 self.latest_ns = max(self.latest_ns, order_time_ns(seen))
                 self.queue.append(_Queued(self.latest_ns, now_s, seen))
-            if checked_s is not None:
-                self.checked_s = checked_s
             if self.is_continuous and not self.is_awaited:
                 self._merge.await_all()
             self.is_awaited = self.is_continuous
+
+    def checked(self, checked_s: float, quiet_ns: int | None = None) -> None:
+        """It had nothing more at this moment of our monotonic clock, nor up to `quiet_ns` of the scheduler's."""
+        with self._merge.lock:
+            self.checked_s, self.quiet_ns = checked_s, quiet_ns or self.quiet_ns
+            self.latest_ns = max(self.latest_ns, self.quiet_ns)
+        self.put([])
 
     def announce(self) -> None:
         """For a source that is not continuous: the others are to wait for its next `put`."""
@@ -100,6 +106,7 @@ class LiveMerge:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._sources: list[LiveSource] = []
+        self._quiet_ns = 0
 
     def add(self, feed: SourceFeed, *, of_scheduler: bool, is_continuous: bool = False) -> LiveSource:
         """Only a continuous source is always waited for. Others stamp events on arrival, or `announce` them."""
@@ -128,11 +135,28 @@ class LiveMerge:
                     if other.is_awaited and not other.queue and not other.has_passed(head)
                 ]
                 for other in behind:
-                    if time.monotonic() < max(head.arrived_s, other.progress_s) + PATIENCE_SECONDS:
-                        return released
+                    if time.monotonic() < max(head.arrived_s, other.progress_s) + LONGEST_WAIT_SECONDS:
+                        return released + self._quiet()
                     released += self._leave(other)
                 released += self._take(source)
-        return released
+            return released + self._quiet()
+
+    def _quiet(self) -> list[Ordered]:
+        """The passing of time, which is what proves a leak on a cluster where nothing else happens."""
+        awaited = [source for source in self._sources if source.is_awaited]
+        if not awaited or not all(source.is_continuous for source in awaited):
+            return []
+        until_ns = min(
+            max(source.quiet_ns for source in awaited),
+            *(source.latest_ns for source in awaited if source.latest_ns),
+            *(source.queue[0].order_ns - 1 for source in self._sources if source.queue),
+            NEVER,
+        )
+        reported_ns = max(source.reported_ns for source in awaited)
+        if until_ns <= max(self._quiet_ns, reported_ns + PATIENCE_NS):  # else a change may be half told
+            return []
+        self._quiet_ns = until_ns
+        return [(until_ns, awaited[0].feed, SawQuiet(until_ns, "", ""))]
 
     def drain(self) -> Iterator[Ordered]:
         """All that is queued, when nothing more will come. Each source's coverage ends where it does."""

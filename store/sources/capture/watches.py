@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
-from hindcast.core.config import ConfigError
+from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
 from hindcast.core.importers.kubernetes.cluster_events import (
     Kind,
     SawClusterSource,
@@ -20,11 +20,11 @@ from hindcast.core.importers.kubernetes.cluster_events import (
     saw_node,
     saw_pod,
 )
-from hindcast.core.importers.kubernetes.configmaps import QUEUE_CONFIGMAPS, saw_configmaps
+from hindcast.core.importers.kubernetes.config_maps import saw_config_maps
 from hindcast.core.importers.kubernetes.dating import written_ns
 from hindcast.core.importers.kubernetes.remarks import event_times_ns, saw_event
 from hindcast.core.importers.kubernetes.watch import WATCH
-from hindcast.core.importers.source_events import SawAlive, SawEnd, SawLost, SourceEvent
+from hindcast.core.importers.source_events import SawAlive, SawLost, SourceEvent
 from hindcast.core.kubernetes.objects import ApiObject, ConfigMapObject, EventObject, NodeObject, PodObject
 from hindcast.store.files.reading import Warn
 from hindcast.store.kubernetes.client import ApiFailure, ApiServer, Query
@@ -47,43 +47,46 @@ def named(name: str) -> Query:
 
 
 class ClusterWatches:
-    def __init__(self, server: ApiServer, source: LiveSource, status: CaptureStatus, warn: Warn) -> None:
-        self._server, self._source, self._status, self._warn = server, source, status, warn
-        self._broken_s: dict[str, float] = {}  # since when each watch has been failing
+    """Pods have a source of their own, since hearing it is taken to mean that all pods are known up to then."""
+
+    def __init__(
+        self, server: ApiServer, pods: LiveSource, others: LiveSource, status: CaptureStatus, warn: Warn
+    ) -> None:
+        self._server, self._pods, self._others = server, pods, others
+        self._status, self._warn = status, warn
         self._log_end_ns = status.history.state.now_ns
-        self._has_ended = False
+        self._listed: set[str] = set()
+        self._broken_s: dict[str, float] = {}  # since when each watch has been failing
         self._has_begun = asyncio.Event()
-        for name in (NODES, PODS, POD_EVENTS):
+        for name in (NODES, PODS, POD_EVENTS, CONFIGMAPS):
             status.source(name)
 
     async def run(self) -> None:
         """Pods are listed after their nodes, and events after their pods."""
-        nodes_listed, pods_listed = asyncio.Event(), asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._tick())
-            tasks.create_task(self._follow(NODES, ALL_NODES, "Node", NodeObject, saw_node, nodes_listed))
-            await self._listed_or_failed(NODES, nodes_listed)
-            tasks.create_task(self._follow(PODS, ALL_PODS, "Pod", PodObject, saw_pod, pods_listed))
-            await self._listed_or_failed(PODS, pods_listed)
+            tasks.create_task(self._follow(NODES, ALL_NODES, "Node", NodeObject, saw_node, self._others))
+            await self._until(lambda: NODES in self._listed or NODES in self._broken_s)
+            tasks.create_task(self._follow(PODS, ALL_PODS, "Pod", PodObject, saw_pod, self._pods))
+            await self._until(lambda: PODS in self._listed or PODS in self._broken_s)
             tasks.create_task(self._follow_events())
 
     def _now_ns(self) -> int:
         """If the scheduler's clock is ahead of ours, so is the log's, and what is older counts as a repeat."""
         return max(time.time_ns(), self._log_end_ns)
 
-    async def _listed_or_failed(self, name: str, listed: asyncio.Event) -> None:
-        while not (listed.is_set() or name in self._broken_s):
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
             await asyncio.sleep(FULL_QUEUE_SECONDS)
 
     async def _tick(self) -> None:
-        """An event waits a moment for other reports of the same change, and only a later one ends that wait."""
+        """Says that the pods are as they were. It also ends the wait of each event for another report of it."""
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            if not self._has_ended and any(map(self._is_long_broken, (NODES, PODS))):
-                self._has_ended = True
-                self._source.put([SawEnd(self._now_ns(), self._server.name, "")])
-            elif not self._source.is_full:
-                self._source.put([SawAlive(self._now_ns(), self._server.name, "")])
+            if not self._pods.is_full:
+                is_current = PODS in self._listed and PODS not in self._broken_s
+                source = self._pods if is_current else self._others
+                source.put([SawAlive(self._now_ns(), self._server.name, "")])
 
     def _is_long_broken(self, name: str) -> bool:
         return time.monotonic() > self._broken_s.get(name, float("inf")) + LONG_BREAK_SECONDS
@@ -108,8 +111,7 @@ class ClusterWatches:
             yield batch
             self._broken_s.pop(name, None)
             health.heard()
-            while self._source.is_full:
-                await asyncio.sleep(FULL_QUEUE_SECONDS)
+            await self._until(lambda: not (self._pods.is_full or self._others.is_full))
 
     async def _follow(
         self,
@@ -118,18 +120,19 @@ class ClusterWatches:
         kind: Kind,
         struct: type[Watched],
         saw: Callable[[int, str, Watched, bool], SawPod | SawNode],
-        listed: asyncio.Event,
+        source: LiveSource,
     ) -> None:
         origin, keys = self._server.name + path, list[str]()
         async for batch in self._batches(name, path, struct):
             now_ns, events = self._now_ns(), list[SourceEvent]()
             if not self._has_begun.is_set():
                 self._has_begun.set()
-                events.append(SawClusterSource(now_ns, origin, "", WATCH))
+                self._pods.put([SawClusterSource(now_ns, origin, "", WATCH)])
             begins_list = isinstance(batch, ListPage) and batch.first
-            if listed.is_set() and (begins_list or self._is_long_broken(name)):
+            if name in self._listed and (begins_list or self._is_long_broken(name)):
                 events.append(SawLost(now_ns, origin, "", f"the watch of Kubernetes' {name} was interrupted"))
-                self._has_ended = False
+            if begins_list:
+                self._listed.discard(name)
             changes = (
                 [(each, False) for each in batch.objects] if isinstance(batch, ListPage) else batch.objects
             )
@@ -148,8 +151,8 @@ class ClusterWatches:
                     text = f"a list of {len(keys)} {name}"
                     events.append(SawListed(now_ns, origin, text, kind, frozenset(keys)))
                     keys = []
-                    listed.set()
-            self._source.put(events)
+                    self._listed.add(name)
+            source.put(events)
 
     async def _follow_events(self) -> None:
         """A list of events is in no useful order, and a second list repeats most of the first."""
@@ -168,7 +171,7 @@ class ClusterWatches:
             now_ns = self._now_ns()
             for seen in remarks:
                 newest_ns, seen.at_ns = max(newest_ns, min(seen.at_ns, now_ns)), now_ns
-            self._source.put(remarks)
+            self._others.put(remarks)
             remarks = []
 
     async def follow_configmaps(self, scheduler: SchedulerName, first: LiveSource | None) -> None:
@@ -176,34 +179,35 @@ class ClusterWatches:
         path, maps = scheduler.path_of("configmaps"), dict[str, ConfigMapObject | None]()
         origin, config = self._server.name + path, None
 
-        async def follow(name: str) -> None:
+        async def changed() -> None:
             nonlocal config, first
+            if not first:
+                await self._has_begun.wait()
+            present = [each for each in maps.values() if each]
+            at_ns = max((written_ns(each.metadata) for each in present), default=0) if first else 0
+            try:
+                seen = saw_config_maps(at_ns or self._now_ns(), origin, present, config)
+            except ValueError as error:
+                self._warn(f"{origin}: YuniKorn will ignore this configuration: {error}.")
+                seen = None
+            (first or self._others).put(filter(None, [seen]))
+            config, first = seen.config if seen else config, None
+
+        async def follow(name: str) -> None:
             async for batch in self._batches(CONFIGMAPS, path, ConfigMapObject, named(name)):
                 if isinstance(batch, ListPage):
-                    states = [next(iter(batch.objects), None)]
+                    versions = [next(iter(batch.objects), None)]
                 else:
-                    states = [None if deleted else each for each, deleted in batch.objects]
-                for maps[name] in states:
-                    if len(maps) < len(QUEUE_CONFIGMAPS):
-                        continue
-                    present = [each for each in maps.values() if each]
-                    at_ns = max((written_ns(each.metadata) for each in present), default=0) if first else 0
-                    try:
-                        seen = saw_configmaps(at_ns or self._now_ns(), origin, present, config)
-                    except ConfigError as error:
-                        self._warn(f"{origin}: YuniKorn will ignore this configuration.\n{error}")
-                        seen = None
-                    config = seen.config if seen else config
-                    if not first:
-                        await self._has_begun.wait()
-                    (first or self._source).put(filter(None, [seen]))
-                    first = None
+                    versions = [None if deleted else each for each, deleted in batch.objects]
+                for version in versions:
+                    maps[name] = version
+                    if len(maps) == len(CONFIG_MAP_NAMES):
+                        await changed()
 
         async with asyncio.TaskGroup() as tasks:
-            for name in QUEUE_CONFIGMAPS:
+            for name in CONFIG_MAP_NAMES:
                 tasks.create_task(follow(name))
-            while first and CONFIGMAPS not in self._broken_s:
-                await asyncio.sleep(FULL_QUEUE_SECONDS)
+            await self._until(lambda: not first or CONFIGMAPS in self._broken_s)
             if first:
                 first.put([])
                 first = None

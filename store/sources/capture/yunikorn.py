@@ -1,13 +1,17 @@
 """YuniKorn's REST API as live sources: its events, and a state dump now and then. Each runs on a thread."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from threading import Event
+
+import msgspec
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import SawLost, SourceEvent, Tally
 from hindcast.core.importers.yunikorn.dump_reader import read_dumps
 from hindcast.core.importers.yunikorn.dumps import read_dump
 from hindcast.core.importers.yunikorn.event_records import EventParser
+from hindcast.core.importers.yunikorn.replies import read_health, read_usage
 from hindcast.core.yunikorn.wire import Dump
 from hindcast.store.files.reading import Warn
 from hindcast.store.sources.capture.client import Client, Unavailable
@@ -20,9 +24,15 @@ from hindcast.store.sources.capture.follower import (
     Lost,
     SchedulerClock,
 )
-from hindcast.store.sources.capture.ordering import FULL_QUEUE_SECONDS, LiveSource, SawQuiet
+from hindcast.store.sources.capture.ordering import FULL_QUEUE_SECONDS, LiveSource
 from hindcast.store.sources.capture.status import SourceHealth
 
+# What is read after each dump: its route and its reader, by the name of the file that `--save` gives it.
+BESIDE_DUMP: dict[str, tuple[str, Callable[[object, str, int], Sequence[SourceEvent]]]] = {
+    "usage-users.json": ("ws/v1/partition/default/usage/users", read_usage),
+    "usage-groups.json": ("ws/v1/partition/default/usage/groups", read_usage),
+    "healthcheck.json": ("ws/v1/scheduler/healthcheck", read_health),
+}
 DUMP_RETRY_SECONDS = 30.0
 _FIRST_ATTEMPTS = 4
 
@@ -30,7 +40,7 @@ _FIRST_ATTEMPTS = 4
 def follow_events(
     client: Client, clock: SchedulerClock, source: LiveSource, health: SourceHealth, stop: Event, warn: Warn
 ) -> None:
-    parser, lost, origin = EventParser(), "", client.name
+    parser, lost = EventParser(), ""
     for news in Follower(client, clock, stop, warn).follow():
         match news:
             case Failed(failure, retry_s):
@@ -49,7 +59,7 @@ def follow_events(
                 warn(f"{client.name}: {reason}.")
                 lost = reason
             case CaughtUp(checked_s, until_ns):
-                source.put([SawQuiet(until_ns, origin, "")] if until_ns and not lost else [], checked_s)
+                source.checked(checked_s, None if lost else until_ns)
             case Arrived(record=None):
                 health.tally.not_understood += 1
                 lost = f"event {news.id} is not understood"
@@ -82,7 +92,8 @@ def take_dumps(
         source.announce()  # its stamp is from before it is read, which may take many seconds
         events: list[SourceEvent] = []
         try:
-            (seen,) = read_dump(client.dump(_first_dump), f"{client.name}/fullstatedump", Tally())
+            dump, stamped_by_ns = client.dump(_first_dump)
+            (seen,) = read_dump(dump, f"{client.name}/fullstatedump", Tally())
         except (Unavailable, InputError) as failure:
             health.failed(str(failure), isinstance(failure, Unavailable) and failure.lasting)
             warn(f"{failure} Going on without this dump.")
@@ -90,12 +101,27 @@ def take_dumps(
         else:
             clock.saw_dump(seen.at_ns)
             events, wait_s = [seen], period_s
+            for route, read in BESIDE_DUMP.values():
+                at_ns = seen.at_ns + time.monotonic_ns() - stamped_by_ns
+                try:
+                    events += read(client.document(route, decode_reply), f"{client.name}/{route}", at_ns)
+                except (Unavailable, InputError) as failure:
+                    warn(f"{failure} Going on without it.")
             health.tally.used += 1
             health.heard()
         source.put(events)
 
 
-def _first_dump(text: Iterator[str], where: str) -> Dump:
+def _first_dump(text: Iterator[str], where: str) -> tuple[Dump, int]:
+    """With a moment of our monotonic clock by which it had been stamped."""
+    stamped_by_ns = time.monotonic_ns()
     for dump in read_dumps(text, where):
-        return dump
+        return dump, stamped_by_ns
     raise InputError(f"{where}: the reply is not a state dump.")
+
+
+def decode_reply(text: Iterator[str], where: str) -> object:
+    try:
+        return msgspec.json.decode("".join(text))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{where}: the reply is not JSON: {error}.") from error

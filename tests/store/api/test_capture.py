@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import resource
@@ -19,13 +20,14 @@ from support.capturing import (  # noqa: F401
     placements,
     proven,
     recorded,
+    rows,
     running_capture,
 )
 from support.fake_yunikorn import FakeYuniKorn
-from support.paths import RECORDINGS
+from support.paths import CLUSTERS, RECORDINGS
 from support.waiting import eventually
 
-from hindcast import InputError, capture, import_files, sql, verify
+from hindcast import InputError, capture, import_files, replay, sql, verify
 from hindcast.store.sources.capture import follower, recording, yunikorn
 
 pytestmark = pytest.mark.usefixtures("brisk")
@@ -108,11 +110,11 @@ def test_a_wrapped_buffer_is_read_in_order_whatever_follows_a_page(server, log, 
     with capturing(server, log) as run:
         pass
 
-    rows = sql(
+    quoted = sql(
         log, "select origin, source from events where origin like '%events:%' and source is not null"
     ).rows
-    assert len(rows) > 300
-    assert all(json.loads(source) == HEALTHY[int(origin.rpartition(":")[2])] for origin, source in rows)
+    assert len(quoted) > 300
+    assert all(json.loads(source) == HEALTHY[int(origin.rpartition(":")[2])] for origin, source in quoted)
     assert (run.result.records, proven(log)) == (1200, [])
 
 
@@ -244,6 +246,19 @@ def test_dumps_show_what_events_cannot_even_on_a_cluster_long_quiet(server, log,
 
     assert {violation.book for violation in run.told} == {"queue.slots"}
     assert (run.result.dumps, run.result.gaps) == (1, [])
+
+
+def test_the_usage_beside_a_dump_shows_a_users_leaked_slot(server, log):
+    def saved(name):
+        (path,) = (CLUSTERS / "userslot-1.9.0").glob(f"{name}.json*")
+        return json.loads(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+
+    server.tracking, server.dump = False, saved("statedump")
+    server.beside_dump = {"users": saved("usage-users"), "groups": None, "healthcheck": {"Healthy": True}}
+    with running_capture(server.url, log, dump_every=600) as run:
+        eventually(lambda: rows(log, "select 1 from events"))
+    assert "user.running" in {violation.book for violation in replay(log).violations}
+    assert all("event tracking is off" in warning for warning in run.warnings)
 
 
 def test_a_leak_before_silence_is_proven_by_the_silence(server, log, monkeypatch):
