@@ -8,6 +8,7 @@ from collections import Counter
 from enum import Enum, auto
 from itertools import count, islice
 from operator import attrgetter
+from typing import NamedTuple
 
 from hindcast.core.kubernetes import names
 from hindcast.core.model.state import FINISHED, App
@@ -26,32 +27,46 @@ class GangStage(Enum):
     FAILING = auto()
 
 
+class _GangProgress(NamedTuple):
+    stage: GangStage = GangStage.OPEN
+    short_groups: frozenset[str] = frozenset()
+    keeps_placeholders: bool = False
+
+
+_NO_GANG = _GangProgress()
+
+
 class Gangs:
     def __init__(self, cache: ObjectCache, writes: PendingWrites) -> None:
         self._cache, self._writes = cache, writes
         self.config = ShimConfig()
-        self._stages: dict[str, GangStage] = {}
+        self._progress: dict[str, _GangProgress] = {}
         self._given_up: dict[str, App] = {}
-        self._short_groups: dict[str, set[str]] = {}
         self._creating: dict[str, set[str]] = {}  # the subjects of each gang's writes
 
     def stage(self, app_id: str) -> GangStage:
-        return self._stages.get(app_id, GangStage.OPEN)
+        return self._progress.get(app_id, _NO_GANG).stage
+
+    def keeps_placeholders(self, app_id: str) -> bool:
+        return self._progress.get(app_id, _NO_GANG).keeps_placeholders
 
     def wants_placeholder(self, app: App | None, pod: LivePod) -> bool:
         """Whether a placeholder pod that the scheduler does not have should be sent to it."""
-        if app is None or app.id not in self._stages or app.id in self._given_up or not pod.seen.task_group:
+        if app is None or not (self.keeps_placeholders(app.id) and pod.seen.task_group):
             return False
-        if pod.seen.node:
-            return not pod.seen.terminating and self.stage(app.id) is not GangStage.FAILING
-        return self.stage(app.id) is GangStage.RESERVING
+        if app.state == "Completing":  # an ask would make it run
+            return False
+        return not pod.seen.terminating if pod.seen.node else self.stage(app.id) is GangStage.RESERVING
 
     def task_group_of(self, pod: LivePod) -> str | None:
         """None for a member that would wait for a placeholder that will never come.
 
         As in YuniKorn, the scheduler goes on counting a placeholder that was deleted before it was placed.
         """
-        is_short = not pod.seen.placeholder and pod.seen.task_group in self._short_groups.get(pod.app, ())
+        is_short = (
+            not pod.seen.placeholder
+            and pod.seen.task_group in self._progress.get(pod.app, _NO_GANG).short_groups
+        )
         return None if is_short else pod.seen.task_group
 
     def must_begin_again(self, app: App) -> bool:
@@ -63,18 +78,21 @@ class Gangs:
         self._cache.stale.apps.add(app.id)
 
     def review(self, app_id: str, app: App | None) -> None:
-        before = self._stages.pop(app_id, None), self._short_groups.pop(app_id, None)
+        before = self._progress.pop(app_id, None)
         if self._given_up.get(app_id) is not app:
             self._given_up.pop(app_id, None)
         wanted: list[CreatePlaceholder] = []
         if app and app.spec.placeholder_ask and app.state not in FINISHED:
             members = (pod for pod in self._cache.in_app.of(app_id).values() if not pod.seen.placeholder)
             originator = min(members, key=attrgetter("arrival"), default=None)
-            self._stages[app_id] = stage = self._stage_now(app, originator)
-            self._short_groups[app_id] = _short_groups(app)
+            stage = self._stage_now(app, originator)
+            # Once members may run, only the gang's timer would ever end a placeholder that none replaces.
+            is_timed = ("gang", app_id) in app.partition.timers and app_id not in self._given_up
+            keeps = is_timed or stage in (GangStage.RESERVING, GangStage.BINDING)
+            self._progress[app_id] = _GangProgress(stage, _short_groups(app), keeps)
             if originator and stage is GangStage.RESERVING:
                 wanted = self._missing_placeholders(app, originator)
-        if (self._stages.get(app_id), self._short_groups.get(app_id)) != before:
+        if self._progress.get(app_id) != before:
             self._cache.stale.pods.update(self._cache.in_app.of(app_id))
         self._create(app_id, wanted)
 
@@ -124,10 +142,10 @@ class Gangs:
             self._creating[app_id] = subjects
 
 
-def _short_groups(app: App) -> set[str]:
+def _short_groups(app: App) -> frozenset[str]:
     """The task groups that have no placeholder left, though the scheduler's count says that they do."""
     present = {pod.spec.task_group for pod in app.pods.values() if pod.spec.placeholder}
     counted = (
         name for name, group in app.task_groups.items() if group.received > group.replaced + group.timed_out
     )
-    return {name for name in counted if name not in present}
+    return frozenset(name for name in counted if name not in present)

@@ -240,9 +240,7 @@ class PodReconciler:
         return app if app and app.state not in FINISHED else None
 
     def _deletion(self, pod: LivePod, known: Pod | None) -> Write | None:
-        unwanted = pod.seen.placeholder and (
-            known is None or self._gangs.stage(pod.app) is GangStage.DISBANDING
-        )
+        unwanted = pod.seen.placeholder and not (known and self._gangs.keeps_placeholders(pod.app))
         if (unwanted or (known and known.releasing)) and not pod.seen.terminating:
             return DeletePod(PodName.of(pod.object.metadata))
         return None

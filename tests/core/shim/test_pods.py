@@ -203,7 +203,7 @@ def test_preemption_deletes_only_preemptible_victims_and_waits_for_them(cluster)
     assert ("plain", "Preempted", "Preempted to make room for shop/owed.") in cluster.events
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 41, 93, 110])
 def test_no_crash_delay_or_lost_answer_overcommits_a_node_or_strands_a_pod(cluster, seed):
     rng = random.Random(seed)
     gang = {f"{YUNIKORN}task-group-name": "w"}
