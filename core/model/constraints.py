@@ -37,7 +37,9 @@ Selector = tuple[Requirement, ...]
 NodeAffinity = tuple[Selector, ...]
 
 
-class Taint(_Rule, frozen=True):
+class Taint(_Rule, frozen=True, omit_defaults=False):
+    """It is written whole, because SQL shows it, and a default is omitted only if it is the very same object."""
+
     key: str
     value: str = ""
     effect: Effect = "NoSchedule"

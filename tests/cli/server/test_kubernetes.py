@@ -145,6 +145,7 @@ def test_a_bind_that_a_policy_refuses_goes_to_another_node(control_plane, servin
     )
     for name in ("barred", "open"):
         control_plane.post(NODES, node(name))
+    control_plane.post(NODES, node("a-tainted", spec={"taints": [{"key": "sick", "effect": "NoSchedule"}]}))
     control_plane.post(pods(), pod("x", spec=OURS, cpu="1"))
 
     def is_refused():
