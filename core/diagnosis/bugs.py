@@ -36,6 +36,7 @@ class Bug(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     commits: tuple[str, ...] = ()  # the fix and its backports
     cleared_by: Literal["restart", "itself", "nothing"] = "restart"
     meanwhile: str = ""
+    race_can_be_tested: bool = True  # False if it lies where the core calls no predicate
     # Signs. Each is present, absent or unknown.
     shows: tuple[str, ...] = ()  # one of these must be present
     explains: tuple[str, ...] = ()  # these may come with it
@@ -53,6 +54,8 @@ class Bug(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def affected(self) -> str:
+        if self.since and self.since == self.first_fixed:
+            return f"probably only development builds of {self.since}"
         if self.since:
             span = f"from {self.since}, before {self.fixed[0]}" if self.fixed else f"{self.since} and later"
             return f"probably {span}" if self.since_inferred else span

@@ -34,7 +34,14 @@ _EXPRESSED: dict[type[r.AnyRequest], str] = {
 _OF_EVERY_REQUEST = ("type", "partition", "sender")
 _RECOUNTED = (
     *(kind for kind in KINDS if kind.startswith(("queue.", "user."))),
-    *("node.allocated", "app.allocated", "app.placeholder", "app.pending", "partition.allocations"),
+    *(
+        "node.allocated",
+        "app.allocated",
+        "app.placeholder",
+        "app.pending",
+        "app.unreplaced",
+        "partition.allocations",
+    ),
 )
 _ADJUSTABLE = ("reservation.enabled", "reservation.delay", "completing.timeout")
 

@@ -14,6 +14,7 @@ from hindcast.core.gotest.refusals import Inexpressible, is_recounted
 from hindcast.core.invariants.violations import INVARIANTS, Violation
 from hindcast.core.text.suggest import unknown
 from hindcast.core.workloads.scenario.writer import request_objects
+from hindcast.store.catalogue import known_bugs
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.outputs import require_writable, write_scenario
 from hindcast.store.files.reading import FilePath, display_name
@@ -102,6 +103,8 @@ def _export(
         return None, "there is no scenario"
     if any(fault.startswith("YARN-") for fault in scenario.faults):
         return None, "the bug is YARN's, and the test is for YuniKorn"
+    if not all(known_bugs()[fault].race_can_be_tested for fault in scenario.faults):
+        return None, "the bug is a race inside the core, which a test cannot force from outside"
     if not any(map(is_recounted, finding.violations)):
         return None, "the test recounts YuniKorn's totals, and would pass in spite of this violation"
     try:
