@@ -4,6 +4,7 @@ from .core.errors import LogError as LogError
 from .core.errors import LogWarning as LogWarning
 from .core.explain.waiting import WaitingPod as WaitingPod
 from .core.invariants.violations import Violation as Violation
+from .core.whatif.measures import Forecast as Forecast
 from .store.api.bisect import Bisected as Bisected
 from .store.api.bisect import bisect as bisect
 from .store.api.capture import Captured as Captured
@@ -52,7 +53,6 @@ from .store.api.upgrade import upgrade as upgrade
 from .store.api.verify import Verified as Verified
 from .store.api.verify import verify as verify
 from .store.api.waiting import waiting as waiting
-from .store.api.whatif import Forecast as Forecast
 from .store.api.whatif import whatif as whatif
 from .store.forensics.divergence import Divergence as Divergence
 from .store.gotest import GoTest as GoTest

@@ -32,7 +32,7 @@ def test_a_lost_name_is_noticed(monkeypatch):
 def test_options_are_keyword_only(name):
     parameters = inspect.signature(getattr(hindcast, name)).parameters.values()
     optional = [p.name for p in parameters if p.default is not p.empty and p.kind is not p.KEYWORD_ONLY]
-    assert optional == (["seeds"] if name == "simulate" else [])
+    assert optional == {"simulate": ["seeds"], "whatif": ["configs"]}.get(name, [])
 
 
 def test_one_name_stands_for_a_list_of_one(tmp_path):

@@ -1,92 +1,69 @@
 """The answer to a what-if, for a person."""
 
-from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from hindcast.cli.output import heading, print_columns, say
-from hindcast.core.model.events.base import DEFAULT_PARTITION
-from hindcast.core.model.resources import to_ns
-from hindcast.core.text.wording import duration, plural
-from hindcast.core.whatif.measures import Fidelity, Figures, Run
-from hindcast.store.api.whatif import Forecast
+from hindcast.core.text.shell import command_line
+from hindcast.core.whatif import summary
+from hindcast.core.whatif.measures import FigureRange, Forecast
 
-_MOST_RESOURCES = 3
+_BAR_WIDTH = 30
+_MARKS = {"better": " (better)", "worse": " (worse)"}
 
 
-def show_forecast(forecast: Forecast) -> None:
-    fidelity = forecast.fidelity
-    inexact = forecast.imported or fidelity.alike < fidelity.pods
-    runs = [forecast.recorded, *forecast.runs] if inexact else forecast.runs
-    shares = forecast.runs[0].total.utilisation
-    resources = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])[
-        :_MOST_RESOURCES
+def show_forecast(forecast: Forecast, page: Path | None) -> None:
+    runs = forecast.runs
+    for run in runs[1:]:
+        say(f"{run.config}: {summary.conclusion(run)}.", bold=True)
+    say(summary.method(forecast))
+    say()
+    print_columns((), _chart_rows(forecast))
+
+    heading("By queue")
+    figures, rows = summary.by_queue(runs)
+    header = [summary.figure_label(figure) for figure in figures]
+    cells = [
+        (queue if number % len(runs) == 0 else "", name, *map(_cell, ranges))
+        for number, (queue, name, ranges) in enumerate(rows)
     ]
-    figures = (
-        "pods",
-        "unplaced",
-        "median",
-        "p95",
-        "worst",
-        *(f"{name} used" for name in resources),
-        "preempted",
-        "rejected",
-    )
-    since = f" after event {forecast.from_idx}" if forecast.from_idx else ""
-    say(f"Waits{since}, and the mean share of the cluster used", bold=True)
-    print_columns(("queue", "config", *figures), _rows(runs, resources), right=figures)
-    if late := [run for run in forecast.runs if run.overrun_s]:
-        heading("Work goes on after the log's end")
-        print_columns((), [(run.config, f"for {_span(run.overrun_s)}") for run in late], indent=2)
-    if inexact:
-        heading("How far the unchanged re-run is from the log")
-        for line in _describe(fidelity):
-            say(f"  {line}")
-    if forecast.assumptions:
-        heading("Assumed")
-        for assumption in forecast.assumptions:
-            say(f"  {assumption}")
-    if forecast.imported:
-        say()
-        say("The re-runs use Hindcast's model of YuniKorn, not the code that wrote the log.")
+    print_columns(("queue", "run", *header), cells, indent=2)
+    for title, lines in (
+        ("How far to trust it", list(summary.caveats(forecast))),
+        ("Assumed", forecast.assumptions),
+    ):
+        if lines:
+            heading(title)
+            for line in lines:
+                say(f"  {line}")
+    say()
+    if page:
+        say(f"Wrote {page}.")
+    if saved := [run.log for run in runs if run.log]:
+        say(f"Saved {', '.join(saved)}. To find the pods that waited longest:")
+        say(f"  {command_line('sql', saved[-1], 'select * from waits order by seconds desc limit 10')}")
+    else:
+        say("To look into a surprise, add --save DIR and explain a pod in that run's log.")
 
 
-def _rows(runs: Sequence[Run], resources: Sequence[str]) -> Iterator[tuple[object, ...]]:
-    tables = [{(row.partition, row.queue): row for row in run.queues} for run in runs]
-    groups: list[tuple[str, list[Figures]]] = [
+def _chart_rows(forecast: Forecast) -> list[tuple[str, ...]]:
+    return [
         (
-            queue if partition == DEFAULT_PARTITION else f"[{partition}]{queue}",
-            [table.get((partition, queue), Figures()) for table in tables],
+            comparison.title if run is forecast.runs[0] else "",
+            run.config,
+            _bar(each, comparison.largest),
+            summary.median_and_range(each),
+            each.verdict or "",
         )
-        for partition, queue in sorted({name for table in tables for name in table})
+        for comparison in summary.leading(forecast.runs)
+        for run, each in zip(forecast.runs, comparison.ranges, strict=True)
     ]
-    if len(groups) != 1:
-        groups.append(("all", [run.total for run in runs]))
-    for label, rows in groups:
-        for run, row in zip(runs, rows, strict=True):
-            waits = (row.wait_median_s, row.wait_p95_s, row.wait_max_s)
-            yield (
-                label if run is runs[0] else "",
-                run.config,
-                row.pods,
-                row.unplaced,
-                *(_span(wait) if row.pods else "" for wait in waits),
-                *(f"{row.utilisation.get(name, 0):.1%}" for name in resources),
-                row.preemptions,
-                row.rejections,
-            )
 
 
-def _describe(fidelity: Fidelity) -> Iterator[str]:
-    yield f"{fidelity.alike:,} of {plural(fidelity.pods, 'pod')} fared as in the log, to within a second."
-    yield (
-        f"Waits differ by {_span(fidelity.wait_error_median_s)} at the median, "
-        f"{_span(fidelity.wait_error_p95_s)} at p95 and {_span(fidelity.wait_error_max_s)} at worst."
-    )
-    if fidelity.placed_only_in_log or fidelity.placed_only_in_rerun:
-        yield (
-            f"Placed only in the log: {fidelity.placed_only_in_log:,}. "
-            f"Only in the re-run: {fidelity.placed_only_in_rerun:,}."
-        )
+def _bar(of: FigureRange, largest: float) -> str:
+    """`|    ===o==     |`, from zero to `largest`, with the median as `o`."""
+    low, middle, high = (round(value / (largest or 1) * _BAR_WIDTH) for value in (of.low, of.median, of.high))
+    return f"|{' ' * low}{'=' * (middle - low)}o{'=' * (high - middle)}{' ' * (_BAR_WIDTH - high)}|"
 
 
-def _span(seconds: float) -> str:
-    return duration(to_ns(seconds)) if seconds else "0"
+def _cell(of: FigureRange) -> str:
+    return summary.range_text(of) + _MARKS.get(of.verdict or "", "")

@@ -6,7 +6,7 @@ from hindcast.core.fold import Touched
 from hindcast.core.history import History
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Termination
-from hindcast.core.model.events.decisions import AskRemoved, Released, Started
+from hindcast.core.model.events.decisions import AskRemoved, NodeRemoved, Released, Started
 from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import Amount, Quantities
 from hindcast.core.model.state import App, Pod
@@ -28,12 +28,14 @@ class Lifetime(Struct, eq=False):
     placeholder: bool = False
     after_gang: bool = False  # it was asked for once all its application's placeholders stood
     recovered: bool = False  # it arrived already placed, so its wait is unknown
+    again: bool = False  # it finishes the work of a pod that only the re-run took off its node
     node: str | None = None
     placed_ns: int | None = None
     placed_idx: int = 0
     ended_ns: int | None = None
     ended_idx: int = 0
     reason: Termination | None = None
+    ended_with_node: bool = False
 
     @property
     def preempted(self) -> bool:
@@ -105,6 +107,8 @@ class LifetimeTracker:
             for event in (record.event for record in records):
                 if isinstance(event, Released | AskRemoved) and event.key == pod.key:
                     lifetime.reason = pod.releasing or event.reason
+                elif isinstance(event, NodeRemoved):
+                    lifetime.ended_with_node = event.node == lifetime.node
                 elif isinstance(event, Started | Gap):
                     self._awaited[lifetime.partition, lifetime.app, lifetime.key] = lifetime
 

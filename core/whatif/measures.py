@@ -3,7 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
+from statistics import fmean, median
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -11,10 +12,11 @@ from msgspec.structs import astuple
 from hindcast.core.model.events.requests import AddApp
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.whatif.lifetimes import UNKNOWN_QUEUE, Change, Lifetime, LifetimeTracker, Name
-from hindcast.core.whatif.player import Player
 from hindcast.core.whatif.workload import Workload
 
 CLOSE_ENOUGH_NS = SECOND_NS  # a real scheduler takes time to decide, and ours takes none
+
+Outcome = Literal["better", "worse", "within noise"]
 
 
 class Figures(Struct, frozen=True):
@@ -26,6 +28,8 @@ class Figures(Struct, frozen=True):
     utilisation: dict[str, float] = {}  # mean share of the cluster by resource, while the log lasted
     preemptions: int = 0
     rejections: int = 0  # of applications
+    wait_mean_s: float = 0
+    asked_again: int = 0  # pods that only the re-run took off their nodes
 
 
 class QueueFigures(Figures, frozen=True, kw_only=True):
@@ -33,11 +37,28 @@ class QueueFigures(Figures, frozen=True, kw_only=True):
     queue: str
 
 
+class FigureRange(Struct, frozen=True):
+    """One figure over a variant's repeats."""
+
+    partition: str | None  # None, like `queue`, for the total
+    queue: str | None
+    figure: str  # a field of `Figures`, or such as `utilisation.vcore`
+    low: float
+    median: float
+    high: float
+    verdict: Outcome | None = None  # against the unchanged run
+
+
 class Run(Struct, frozen=True):
-    config: str
+    """A variant, with the figures of the repeat that breaks ties as the scheduler usually does."""
+
+    config: str  # the variant's name
     queues: list[QueueFigures]
     total: Figures
     overrun_s: float  # how long after the log's end its last timed pod ended
+    ranges: list[FigureRange] = []
+    missing_queues: list[str] = []  # those that held work in the log, and that its queue file lacks
+    log: str | None = None  # where it was saved
 
 
 class Fidelity(Struct, frozen=True):
@@ -52,19 +73,14 @@ class Fidelity(Struct, frozen=True):
     wait_error_max_s: float
 
 
-class Experiment(Struct, frozen=True):
-    workload: Workload
-    name: str
-    config: str | None
-
-
-def rerun(experiment: Experiment) -> tuple[Run, Fidelity]:
-    workload, player = experiment.workload, Player(experiment.workload)
-    player.play(experiment.config)
-    run = measure(
-        experiment.name, workload, player.lifetimes, player.submissions, player.start_idx, player.end_ns
-    )
-    return run, _fidelity(workload, player.lifetimes.all)
+class Forecast(Struct, frozen=True):
+    runs: list[Run]  # the unchanged one, then each of the others
+    recorded: Run  # what the log itself shows
+    fidelity: Fidelity  # of the unchanged re-run
+    imported: bool
+    from_idx: int
+    assumptions: list[str]
+    repeats: int
 
 
 def measure(
@@ -103,6 +119,8 @@ def measure(
             {kind: used[kind] / whole for kind, whole in sorted(offered.items()) if whole > 0},
             sum(lifetime.preempted for lifetime in mine),
             sum(rejections[queue] for queue in queues),
+            fmean([lifetime.wait_ns(end_ns) for lifetime in waited] or [0]) / SECOND_NS,
+            sum(lifetime.again for lifetime in waited),
         )
 
     names = sorted({*by_queue, *rejections})
@@ -130,8 +148,8 @@ def _spread(spans_ns: Iterable[int]) -> tuple[float, float, float]:
     )
 
 
-def _fidelity(workload: Workload, lifetimes: Iterable[Lifetime]) -> Fidelity:
-    again = {(lifetime.partition, lifetime.key): lifetime for lifetime in lifetimes}
+def fidelity(workload: Workload, lifetimes: Iterable[Lifetime]) -> Fidelity:
+    again = {(lifetime.partition, lifetime.key): lifetime for lifetime in lifetimes if not lifetime.again}
     errors_ns, placed = [], []
     for name, recorded in workload.recorded.items():
         if not recorded.recovered and not 0 < recorded.placed_idx <= workload.start.idx:

@@ -1,131 +1,165 @@
-"""A log's workload under other queue configurations."""
+"""A log's workload under other queue configurations, on other nodes, or at another load."""
 
-from collections.abc import Iterable
-from typing import cast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from hindcast.core.config import parse_config
 from hindcast.core.errors import InputError
-from hindcast.core.fold import Touched
-from hindcast.core.history import History
-from hindcast.core.model.events import Record
-from hindcast.core.model.events.base import Request
-from hindcast.core.model.events.requests import AddApp, AnyRequest
-from hindcast.core.model.events.runs import SetUp
-from hindcast.core.replay.derivation.derive import derive
 from hindcast.core.replay.derivation.queue_files import as_placed
-from hindcast.core.whatif.lifetimes import LifetimeTracker
-from hindcast.core.whatif.measures import Experiment, Fidelity, Run, measure, rerun
-from hindcast.core.whatif.workload import StartPoint, recorded_workload, without_restarts
-from hindcast.core.workloads.scenario.writer import Timed
+from hindcast.core.text.wording import plural
+from hindcast.core.whatif.experiments import Experiment, rerun
+from hindcast.core.whatif.measures import Fidelity, Forecast, Run
+from hindcast.core.whatif.nodes import node_counts
+from hindcast.core.whatif.ranges import with_ranges
+from hindcast.core.whatif.variants import Variant, with_load, with_nodes
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.execution.workers import open_executor
+from hindcast.store.execution.workers import Executor, open_executor
 from hindcast.store.files.inputs import read_config
+from hindcast.store.files.outputs import require_writable, write_bytes
 from hindcast.store.files.reading import FilePath, display_name, one_or_more
-from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
+from hindcast.store.forensics.recorded_work import RecordedWork
+from hindcast.store.log.reader import At, LogOrLocation, open_log
+from hindcast.store.log.recorder import Recorder
+from hindcast.store.report.forecast import forecast_page
 
-_ASSUMED_ANEW = ("races", "restarts", "victims")  # what a derived workload loses when it is freed
-_MOST_NAMED = 3
+_MOST_REPEATS = 1000
+_MOST_NAMED = 10
+_LONGEST_FILE_NAME = 100
 
-
-class Forecast(Struct, frozen=True):
-    runs: list[Run]  # the unchanged configuration, then each of the others
-    recorded: Run  # what the log itself shows
-    fidelity: Fidelity  # of the unchanged re-run
-    imported: bool
-    from_idx: int
-    assumptions: list[str]
+_Result = tuple[Run, Fidelity]
 
 
 def whatif(
     log: LogOrLocation,
-    configs: FilePath | Iterable[FilePath],
+    configs: FilePath | Iterable[FilePath] = (),
     *,
+    nodes: str | Iterable[str] = (),
+    load: str | Iterable[str] = (),
+    repeats: int = 5,
     start: At | None = None,
+    save: FilePath | None = None,
+    out: FilePath | None = None,
     workers: int | None = None,
     dask: str | None = None,
     progress: Progress = silent,
 ) -> Forecast:
-    """Re-run the log's workload unchanged and under each configuration, which takes over after `start`."""
-    paths = one_or_more(configs)
-    if not paths:
-        raise InputError("give at least one --config to compare with the log's own")
-    texts = [(display_name(path), read_config(path)) for path in paths]
+    """Re-run the log's workload unchanged, and once for each of `configs`, `nodes` and `load`.
+
+    The last two are written as `80%`. Each change takes effect after `start`. `save` is a folder for
+    the runs' logs, and `out` a web page.
+    """
+    variants = [
+        Variant("unchanged"),
+        *(Variant(display_name(path), read_config(path)) for path in one_or_more(configs)),
+        *map(with_nodes, _listed(nodes)),
+        *map(with_load, _listed(load)),
+    ]
+    if not variants[1:]:
+        raise InputError("give at least one --config, --nodes or --load to compare with the log as it is")
+    if not 1 <= repeats <= _MOST_REPEATS:
+        raise InputError(f"--repeats must be from 1 to {_MOST_REPEATS:,}, not {repeats}")
+    if out is not None:
+        require_writable(out, "web page")
+    files = [] if save is None else _log_files(Path(save), variants)
     with open_executor(workers, dask) as execute:
         with open_log(log) as opened:
-            recording = _Recording(opened, start, progress)
-        workload = recording.workload
-        for name, text in texts:
-            recording.admit(name, text)
-        experiments = [Experiment(workload, "unchanged", None)]
-        experiments += (
-            Experiment(workload, name, as_placed(text) if recording.imported else text)
-            for name, text in texts
-        )
-        results = []
+            work, name = RecordedWork(opened, start, progress), opened.name
+        missing = [_missing_queues(work, variant) for variant in variants]
+        sizes = [_cluster_size(work, variant) for variant in variants if variant.node_share != 1]
+        if work.imported:
+            variants = [replace(each, config=each.config and as_placed(each.config)) for each in variants]
+        experiments = [
+            Experiment(work.workload, each, repeat) for repeat in range(repeats) for each in variants
+        ]
+        results: list[_Result] = []
         progress("Re-running", 0, len(experiments))
-        for result in execute(rerun, experiments):
+        for result in _run_all(execute, experiments, files):
             results.append(result)
             progress("Re-running", len(results), len(experiments))
-    return Forecast(
-        [run for run, _ in results],
-        recording.run,
-        results[0][1],
-        recording.imported,
-        workload.start.idx,
-        recording.assumptions,
+    by_variant = [[run for run, _ in results[n :: len(variants)]] for n in range(len(variants))]
+    runs = [
+        replace(run, missing_queues=queues)
+        for run, queues in zip(
+            with_ranges(by_variant, work.run if work.imported else None), missing, strict=True
+        )
+    ]
+    assumptions = [*_fate_of_missing_queues(runs), *sizes, *work.assumptions]
+    forecast = Forecast(
+        runs, work.run, results[0][1], work.imported, work.workload.start.idx, assumptions, repeats
     )
+    if out is not None:
+        write_bytes(out, forecast_page(forecast, name).encode())
+    return forecast
 
 
-class _Recording:
-    def __init__(self, log: Log, start: At | None, progress: Progress) -> None:
-        if not log.last_idx:
-            raise InputError(f"{log.name}: holds no events")
-        start_idx = 0 if start is None else log.resolve(start)
-        moment, history = StartPoint(start_idx, log.event(start_idx or 1).at_ns), History()
-        self._start_idx, self._faults = start_idx, set[str]()
-        self._past, self._future = list[Timed](), list[Timed]()
-        lifetimes = LifetimeTracker(history)
-        history.listeners.append(self._follow)
-        state = log.fold(history, progress=progress).state
-        self.imported = state.imported
-        self.assumptions = [
-            f"The fault {fault}, which was on in the log, is off." for fault in sorted(self._faults)
-        ]
-        if self.imported:
-            derived = derive(lambda: log.records(sources=False))
-            self.assumptions = [
-                text for kind, text in derived.assumptions.items() if kind not in _ASSUMED_ANEW
-            ]
-            for timed in without_restarts(derived):
-                (self._past if start_idx and timed[0] <= moment.at_ns else self._future).append(timed)
-        self.workload = recorded_workload(self._past, self._future, lifetimes.all, moment, state.now_ns)
-        self.assumptions += self.workload.assumptions
-        apps = {(app.partition, app.app): app for _, app in self._future if isinstance(app, AddApp)}
-        self.run = measure("recorded", self.workload, lifetimes, apps, start_idx, state.now_ns)
+def _listed(values: str | Iterable[str]) -> list[str]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
-    def _follow(self, records: list[Record], touched: Touched) -> None:
-        first = records[0]
-        if isinstance(first.event, Request) and first.event.sender == "outside":
-            requests = self._past if first.idx <= self._start_idx else self._future
-            requests.append((first.at_ns, cast(AnyRequest, first.event)))
-        elif isinstance(last := records[-1].event, SetUp):
-            self._faults.update(last.faults)
 
-    def admit(self, name: str, text: str) -> None:
-        """Work whose partition is missing would only vanish, and a misspelt queue would only seem idle."""
-        config, used = parse_config(text), {(row.partition, row.queue) for row in self.run.queues}
-        if absent := sorted({partition for partition, _ in self.workload.recorded} - config.keys()):
-            raise InputError(f"{name}: has no partition {absent[0]!r}, which the log's pods run in")
-        if self.imported and (
-            created := sorted(
-                queue
-                for partition, queue in used
-                if queue.startswith("root.") and queue not in config[partition].queues
-            )
-        ):
-            more = f" and {len(created) - _MOST_NAMED:,} more" if created[_MOST_NAMED:] else ""
-            self.assumptions.append(
-                f"Queues that {name} lacks were created on demand: {', '.join(created[:_MOST_NAMED])}{more}."
-            )
+def _run_all(
+    execute: Executor, experiments: Sequence[Experiment], files: Sequence[Path]
+) -> Iterator[_Result]:
+    """The first few are saved to `files`. They run in this process, since a worker may be on another machine."""
+    others = execute(rerun, experiments[len(files) :]) if experiments[len(files) :] else ()
+    for experiment, file in zip(experiments, files, strict=False):
+        with Recorder(file) as recorder:
+            run, fidelity = rerun(experiment, recorder.history)
+        yield replace(run, log=display_name(file)), fidelity
+    yield from others
+
+
+def _log_files(folder: Path, variants: Sequence[Variant]) -> list[Path]:
+    """One for each variant, and none that exists."""
+    stems: list[str] = []
+    for variant in variants:
+        name = Path(variant.name).stem if variant.config else variant.name
+        stem = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")[:_LONGEST_FILE_NAME] or "run"
+        while stem in stems:
+            stem += f"-{len(stems)}"
+        stems.append(stem)
+    files = [folder / f"{stem}.db" for stem in stems]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"--save {display_name(folder)}: cannot be made a folder: {error.strerror}."
+        ) from error
+    if taken := next((file for file in files if file.exists()), None):
+        raise InputError(f"{display_name(taken)}: exists; remove it, or give --save another folder.")
+    return files
+
+
+def _cluster_size(work: RecordedWork, variant: Variant) -> str:
+    counts = node_counts(work.workload, variant, repeat=0)
+    recorded = plural(len(counts), "such node" if variant.node_label else "node")
+    return f"The log's {recorded} became {sum(counts.values()):,} in the run with {variant.name}."
+
+
+def _missing_queues(work: RecordedWork, variant: Variant) -> list[str]:
+    """Work whose partition is missing would only vanish, and a misspelt queue would only seem idle."""
+    if variant.config is None:
+        return []
+    config = parse_config(variant.config)
+    if absent := sorted({partition for partition, _ in work.workload.recorded} - config.keys()):
+        raise InputError(f"{variant.name}: has no partition {absent[0]!r}, which the log's pods run in")
+    used = {(pod.partition, pod.queue) for pod in work.workload.recorded.values()}
+    return sorted({q for partition, q in used if q.startswith("root.") and q not in config[partition].queues})
+
+
+def _fate_of_missing_queues(runs: Sequence[Run]) -> Iterator[str]:
+    for run in runs:
+        rejected = {row.queue for row in run.queues if row.rejections and not row.pods}
+        created = {row.queue for row in run.queues if row.pods}
+        by_fate: dict[str, list[str]] = {}
+        for queue in run.missing_queues:
+            if queue in created:
+                fate = "were created on demand"
+            else:
+                fate = "had their applications " + ("rejected" if queue in rejected else "placed elsewhere")
+            by_fate.setdefault(fate, []).append(queue)
+        for fate, queues in by_fate.items():
+            more = f" and {len(queues) - _MOST_NAMED:,} more" if queues[_MOST_NAMED:] else ""
+            yield f"Queues that {run.config} lacks {fate}: {', '.join(queues[:_MOST_NAMED])}{more}."

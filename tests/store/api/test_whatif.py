@@ -1,10 +1,12 @@
 import json
+from functools import partial
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 from support.command import hindcast as command
 from support.paths import RECORDINGS
+from support.planning import ask, recorded
 from support.sample_logs import write_log
 from support.scheduling import configure, cores
 
@@ -12,20 +14,14 @@ import hindcast
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.observations import Covered, Noted
-from hindcast.core.model.resources import to_ns
 from hindcast.core.workloads.generated.choices import Feature, SeededChoices
 from hindcast.core.workloads.generated.workload import generate
-from hindcast.store.files.outputs import write_scenario
 
 NODE, APP = r.AddNode("n", cores(8)), r.AddApp("a", "root.batch")
 
 
 def capped(most):
     return configure({"name": "batch", "resources": {"max": {"vcore": most}}})
-
-
-def ask(key, size=1, app="a", **fields):
-    return r.Ask(app, key, cores(size), **fields)
 
 
 def waits(run, queue="root.batch"):
@@ -35,13 +31,7 @@ def waits(run, queue="root.batch"):
 
 @pytest.fixture
 def record(tmp_path):
-    def record(*moments, faults=()):
-        timed = [(to_ns(seconds), request) for seconds, *requests in moments for request in requests]
-        write_scenario(tmp_path / "scenario.jsonl", timed)
-        hindcast.run(tmp_path / "scenario.jsonl", tmp_path / "log.db", faults=faults)
-        return tmp_path / "log.db"
-
-    return record
+    return partial(recorded, tmp_path)
 
 
 @pytest.fixture
@@ -50,7 +40,7 @@ def whatif(tmp_path):
         paths = [tmp_path / f"{n}.yaml" for n in range(len(configs))]
         for path, config in zip(paths, configs, strict=True):
             path.write_text(config.config)
-        return hindcast.whatif(log, paths, workers=1, **options)
+        return hindcast.whatif(log, paths, workers=1, repeats=1, **options)
 
     return whatif
 
@@ -75,6 +65,13 @@ def test_the_past_stays_as_it_was(one_at_a_time, whatif, record):
     ).rows
     unchanged, raised = whatif(one_at_a_time, capped(2), start=placed).runs
     assert (raised.total.pods, waits(unchanged), waits(raised)) == (2, (250, 300, 300), (150, 200, 200))
+
+
+def test_a_pruned_log_is_run_from_where_it_begins(one_at_a_time, whatif):
+    hindcast.prune(one_at_a_time, "1970-01-01T00:02:00Z")
+    forecast = whatif(one_at_a_time, capped(2))
+    assert [(run.total.pods, waits(run)[2]) for run in forecast.runs] == [(2, 200), (2, 100)]
+    assert forecast.fidelity.alike == 2
 
 
 def test_a_running_pod_keeps_only_the_rest_of_its_time(record, whatif):
@@ -240,18 +237,21 @@ def test_a_real_recording_is_modelled_closely_and_a_quota_lengthens_its_waits(tm
     hindcast.import_files(folder / "events-stream.jsonl.gz", log, config=folder / "queues.yaml")
     quota = "- name: adhoc\n                resources: {max: {vcore: 6}}\n"
     tight.write_text((folder / "queues.yaml").read_text().replace("- name: adhoc\n", quota))
-    forecast = hindcast.whatif(log, tight, workers=1)
+    forecast = hindcast.whatif(log, tight, workers=1, repeats=1)
     assert forecast.fidelity.alike > 0.9 * forecast.fidelity.pods > 300
     before, after = (waits(run, "root.batch.adhoc")[2] for run in forecast.runs)
     assert after > 5 * before
-    printed = command("whatif", log, "--config", tight, "--workers", 1).stdout
+    printed = command("whatif", log, "--config", tight, "--workers", 1, "--repeats", 1).stdout
     for phrase in (
-        "recorded",
-        "How far the unchanged re-run is",
+        "one run cannot tell a difference from noise",
+        "fared as in the log",
         "Assumed",
         "not the code that wrote the log",
     ):
         assert phrase in printed
+    hindcast.prune(log, 1500)
+    fidelity = hindcast.whatif(log, load="100%", workers=1, repeats=1).fidelity
+    assert fidelity.alike > 0.8 * fidelity.pods > 10
 
 
 def test_the_command_takes_several_files_after_one_option(one_at_a_time, tmp_path, monkeypatch):
@@ -264,11 +264,9 @@ def test_the_command_takes_several_files_after_one_option(one_at_a_time, tmp_pat
         "2.yaml",
         "4.yaml",
     ]
-    assert [" ".join(line.split()) for line in command(*arguments).stdout.splitlines()[2:]] == [
-        "root.batch unchanged 4 0 2.5 min 5 min 5 min 12.5% 0 0",
-        "2.yaml 4 0 50 s 1.7 min 1.7 min 12.5% 0 0",
-        "4.yaml 4 0 0 0 0 12.5% 0 0",
-    ]
+    lines = [" ".join(line.split()) for line in command(*arguments).stdout.splitlines()]
+    assert "root.batch unchanged 4 2.5 min 2.5 min 5 min 5 min 12.5%" in lines
+    assert "4.yaml 4 0 (better) 0 (better) 0 (better) 0 (better) 12.5%" in lines
 
 
 def test_a_bad_configuration_is_refused_before_the_log_is_opened(tmp_path, whatif):
