@@ -1,6 +1,6 @@
 """A history being made or replayed: events go in, and are folded and checked step by step."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from hindcast.core import snapshot
 from hindcast.core.fold import HANDLERS, Ledger, Touched, fold
@@ -28,10 +28,14 @@ class History:
         state.idx = idx = state.idx + 1
         state.now_ns = at_ns
         step.append(Record(idx, step[0].idx if step else idx, at_ns, event, origin, source))
+        if (preview := self.checker.previews.get(type(event))) is not None:
+            preview(event)
         if event.kind != "request":
-            if (preview := self.checker.previews.get(type(event))) is not None:
-                preview(event)
             fold(self._ledger, event)
+
+    @property
+    def open_step(self) -> Sequence[Record]:
+        return self._step
 
     def end_step(self) -> None:
         """Check the open step, if there is one, and tell the listeners."""
@@ -52,11 +56,11 @@ class History:
 
     def skim(self, rows: Iterable[tuple[int, int, int, Event]]) -> None:
         """`feed` for (idx, step, at_ns, event) rows, without telling the listeners. It is faster."""
-        state, ledger, touched = self.state, self._ledger, self.touched
+        state, ledger, touched, messages = self.state, self._ledger, self.touched, self.checker.messages
         check, previews, forget_step = self.checker.check, self.checker.previews, self._forget_step
         of_interest = {kind: previews.get(kind) for kind in (*HANDLERS, *previews)}
         for idx, step, at_ns, event in rows:
-            if idx == step and (touched.cause is not None or state.settle_ns):
+            if idx == step and (touched.cause is not None or state.settle_ns or messages.pod):
                 check(touched)
                 forget_step()
             state.idx, state.now_ns = idx, at_ns

@@ -12,11 +12,13 @@ RULES = {
     "holdings": "An application that is ending still holds a pod.",
     "partial-gang": "A gang turned Running with members missing.",
     "no-way-out": "An application is in a state that nothing will end.",
+    "never-asked": "An application stays New, because its pods never reached the scheduler.",
     "stranded-swap": "A gang member waits for a placeholder that has gone.",
     "invalid": "A pod was placed against a limit, or on a node that could not take it.",
     "half-applied": "A queue refused a placement that had passed every check.",
     "unplaced": "A pod waits although it fits.",
     "unreserved": "A pod waits without the reservation or preemption that it is due.",
+    "shut-out": "An old reservation of lower priority keeps a pod from preempting.",
     "empty-holds-slot": "An application that has long been empty still holds a slot.",
     "disputed": "The scheduler holds room for a pod that has ended, or that runs elsewhere.",
     "unbound": "The scheduler holds room for a pod that was never bound.",
@@ -33,6 +35,7 @@ _TOTALS = {
     "preempting": "total being preempted",
     "placeholder": "placeholder total",
     "slots": "count of starting applications",
+    "unreplaced": "count of placeholders still to be replaced",
     "running": "count of running applications",
 }
 SYMPTOMS = frozenset({*RULES, *(f"{kind} {side}" for kind in KINDS for side in ("high", "low"))})

@@ -21,8 +21,12 @@ def known_faults() -> dict[str, Fault]:
 
 def suspects(sources: Collection[str]) -> tuple[str, ...]:
     """The faults that a log with these sources could have. One of our own has none, and could have any."""
-    project = "YARN-" if YARN_SOURCE in sources else "YUNIKORN-" if sources else ""
-    return tuple(name for name in known_faults() if name.startswith(project))
+    if not sources:
+        return tuple(known_faults())
+    project = "YARN-" if YARN_SOURCE in sources else "YUNIKORN-"
+    return tuple(
+        name for name, fault in known_faults().items() if name.startswith(project) and fault.tried_on_imports
+    )
 
 
 def find_faults(ids: str | Iterable[str]) -> tuple[Fault, ...]:

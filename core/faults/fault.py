@@ -1,10 +1,12 @@
 """What a fault is: a model of one known bug, which acts through a few seams in the scheduler."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from hindcast.core.faults.races import RaceFinder
-from hindcast.core.model.events import Record
+from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.base import Decision, Event, Posting, Request, Scope
 from hindcast.core.model.state import Node, Partition, Pod, State
 
@@ -20,6 +22,35 @@ class PostingError(NamedTuple):
     still_made: tuple[Posting, ...] = ()  # those of the skipped postings that are made all the same
 
 
+class Safeguard(Enum):
+    """A check that a policy makes about one pod, and that a bug may leave out."""
+
+    NO_SECOND_QUEUE_PREEMPTION = auto()  # it is being released, so it is no victim for a queue's guarantee
+    NO_SECOND_PREEMPTION = auto()  # nor for a required node or a lowered quota
+    NO_LATE_TIMEOUT = auto()  # nor does it time out
+    SHARE_REQUIRED_NODE = auto()  # it requires a node that others require too, so it reserves beside them
+    CANCEL_STALE_RESERVATION = auto()  # it has held its node too long, so it makes way for a preempting ask
+
+
+class Batch:
+    """The requests that the shim is given at one instant, with no cycle between them."""
+
+    def __init__(self, at_ns: int, requests: Sequence[Request]) -> None:
+        self.at_ns, self.requests = at_ns, requests
+
+    def about(self, name: str) -> dict[int, Request]:
+        """Those that name an application, a node or a pod, by their positions."""
+        return self._by_name.get(name, {})
+
+    @cached_property
+    def _by_name(self) -> dict[str, dict[int, Request]]:
+        named: dict[str, dict[int, Request]] = {}
+        for position, request in enumerate(self.requests):
+            for name in filter(None, subjects(request)):
+                named.setdefault(name, {})[position] = request
+        return named
+
+
 class Window:
     """The situation in which a bug strikes, as a correct or an imported history shows it too.
 
@@ -29,8 +60,7 @@ class Window:
 
     description: ClassVar[str]
     events: ClassVar[tuple[type[Event], ...]]  # those that `enter` is given
-    harms: ClassVar[str]  # the kind of book, or else the invariant, that the bug would break
-    shown_by: ClassVar[str] = ""  # the kind of book or the source that an import needs to show that
+    shown_by: ClassVar[str] = ""  # the kind of book or the source that an import needs to show the harm
 
     def enter(self, partition: Partition, record: Record) -> str | None:
         """The pod, application or node that the event puts at risk, given the state before it."""
@@ -46,6 +76,9 @@ class Fault:
 
     id: ClassVar[str]  # that of its entry in the catalogue of known bugs
     mechanism: ClassVar[str]
+    harms: ClassVar[tuple[str, ...]]  # the kinds of book, or else the invariants, that it breaks first
+    # False if the bug turns on timing that no source shows, so that a re-run could only assume it.
+    tried_on_imports: ClassVar[bool] = True
     window: ClassVar[type[Window] | None] = None
     race_finder: ClassVar[type[RaceFinder] | None] = None
 
@@ -53,9 +86,22 @@ class Fault:
         """The decision as it is really carried out. Its postings are for `mispost` to change."""
         return decision
 
-    def mispost(self, state: State, decision: Decision) -> PostingError | None:
-        """What goes wrong in the books when the scheduler takes this decision."""
+    def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
+        """What goes wrong in the books when the scheduler takes this decision. `step` is what led up to
+        it: the request or the timer, if there was one, and the decisions since."""
         return None
+
+    def skips(self, safeguard: Safeguard, pod: Pod, now_ns: int) -> bool:
+        """Whether a policy fails to apply this safeguard to the pod."""
+        return False
+
+    def loses(self, state: State, batch: Batch, position: int) -> bool:
+        """Whether the shim fails to pass on the request at that position."""
+        return False
+
+    def makes_up(self, state: State, batch: Batch, position: int) -> Iterable[Request]:
+        """What that request leads the shim to send unasked, once it has passed on the whole batch."""
+        return ()
 
     def left_behind(self, pod: Pod, node: Node) -> tuple[Posting, ...]:
         """The postings that survive when a request overtakes the proposal of `pod` for `node`."""

@@ -10,6 +10,7 @@ class LostReservation(Fault):
         "The walk over candidate nodes keeps only its latest result, so a node that is skipped "
         "overwrites the offer of a reservation from a node before it."
     )
+    harms = ("starved",)
 
     def last_reservable(self, walk: Iterable[tuple[Node, bool]], winner: Node | None) -> Node | None:
         result = None

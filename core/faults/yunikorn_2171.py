@@ -18,7 +18,6 @@ from hindcast.core.model.state import Partition
 class CommitInsideRemoval(Window):
     description = "a commit fell inside a node's removal"
     events = (RemoveNode, NodeRemoving, Allocated, CommitFailed)
-    harms = "commit"
     shown_by = "console log"
 
     def __init__(self) -> None:
@@ -84,6 +83,7 @@ class NodeRemovalRace(Fault):
         "Removal lowers root's maximum first and frees the node's allocations afterwards. A commit in "
         "between finds root over its maximum."
     )
+    harms = ("commit",)
     window = CommitInsideRemoval
     race_finder = RefusalInsideRemoval
 

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from hindcast.core.faults.fault import Fault, PostingError, Window
@@ -19,7 +21,7 @@ def _placed_elsewhere(partition: Partition | None, event: Event) -> Pod | None:
 class PlacedElsewhere(Window):
     description = "an ask that had reserved one node was placed on another"
     events = (Allocated,)
-    harms = shown_by = "node.allocated"
+    shown_by = "node.allocated"
 
     def enter(self, partition: Partition, record: Record) -> str | None:
         pod = _placed_elsewhere(partition, record.event)
@@ -32,13 +34,14 @@ class WrongNode(Fault):
         "When a reserved ask fits on another node, that node is charged, but the commit writes the "
         "reserved node's name on the allocation. Its release then goes to a node that never listed it."
     )
+    harms = ("node.allocated",)
     window = PlacedElsewhere
 
     def rewrite(self, state: State, decision: Decision) -> Decision:
         pod = _placed_elsewhere(state.partitions.get(decision.partition), decision)
         return replace(decision, node=pod.reserved_node) if pod else decision
 
-    def mispost(self, state: State, decision: Decision) -> PostingError | None:
+    def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
         pod = _placed_elsewhere(state.partitions.get(decision.partition), decision)
         if pod is None or (node := subjects(decision)[1]) is None:
             return None

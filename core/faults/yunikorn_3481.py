@@ -21,7 +21,7 @@ _SAME_REQUEST_NS = SECOND_NS // 10  # the records that one request causes lie wi
 class OvertakenPlacement(Window):
     description = "an ask or its application went between placement and commit"
     events = (ProposalDropped, AskRemoved, Noted)
-    harms = shown_by = "node.allocated"
+    shown_by = "node.allocated"
 
     def enter(self, partition: Partition, record: Record) -> str | None:
         match record.event:
@@ -99,6 +99,7 @@ class ReleaseRace(Fault):
         "allocation only at commit. A release or application removal before then cannot tell which "
         "node to refund."
     )
+    harms = ("node.allocated", "queue.allocated")
     window = OvertakenPlacement
     race_finder = ReleaseBeforeCommit
 

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from hindcast.core.faults.fault import Fault, PostingError, Window
 from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.base import Decision, Posting
@@ -9,7 +11,6 @@ from hindcast.core.model.state import Partition, State
 class FailedPlaceholderBind(Window):
     description = "a placeholder was rolled back"
     events = (RolledBack,)
-    harms = "app.placeholder"
 
     def enter(self, partition: Partition, record: Record) -> str | None:
         pod = partition.pods.get(subjects(record.event)[2] or "")
@@ -22,9 +23,10 @@ class PlaceholderRollback(Fault):
         "The rollback takes the placeholder's size from the application's real total. Its placeholder "
         "total and the partition's count of placeholders stay as they were."
     )
+    harms = ("app.placeholder", "app.allocated")
     window = FailedPlaceholderBind
 
-    def mispost(self, state: State, decision: Decision) -> PostingError | None:
+    def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
         if not isinstance(decision, RolledBack):
             return None
         spec = state.partitions[decision.partition].pods[decision.key].spec

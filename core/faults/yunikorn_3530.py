@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from hindcast.core.faults.fault import Fault, PostingError, Window
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Event, Posting
@@ -16,7 +18,6 @@ def _leaves_with_slot(partition: Partition, event: Event) -> App | None:
 class LeftWithoutRunning(Window):
     description = "an application that held a slot left without having run"
     events = (AppRemoved, AppStateChanged)
-    harms = "queue.slots"
     shown_by = "state dump"
 
     def enter(self, partition: Partition, record: Record) -> str | None:
@@ -30,9 +31,10 @@ class SlotLeak(Fault):
         "An Accepted application with a placeholder or a reservation takes a slot on its leaf and on "
         "every ancestor. If it leaves the queue without running, only the leaf's slot is given back."
     )
+    harms = ("queue.slots",)
     window = LeftWithoutRunning
 
-    def mispost(self, state: State, decision: Decision) -> PostingError | None:
+    def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
         partition = state.partitions.get(decision.partition)
         app = _leaves_with_slot(partition, decision) if partition else None
         if app is None or app.queue is None:

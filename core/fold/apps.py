@@ -32,6 +32,8 @@ def end_app(ledger: Ledger, app: App) -> None:
         _admit(app, -1)
     for book in (app.allocated, app.placeholder, app.pending):
         ledger.close_book(partition, book)
+    if app.task_groups:
+        ledger.close_book(partition, app.unreplaced)
     for timer in ("gang", "completing", "backoff"):
         partition.timers.pop((timer, app.id), None)
     del partition.apps[app.id]

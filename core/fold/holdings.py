@@ -8,6 +8,8 @@ def post_pod(ledger: Ledger, pod: Pod, sign: int, *, on_node: bool = True) -> No
     app = pod.app
     size = pod.size if sign > 0 else -pod.size
     ledger.touched.pods.append(pod)
+    if pod.spec.placeholder and pod.phase != "replacing":
+        ledger.post_entry(app.unreplaced, pod.spec.task_group or "", app.id, sign)
     if pod.phase == "pending":
         ledger.post(app.ask_books, size)
         return

@@ -103,7 +103,7 @@ class Ledger:
         if posting.scope == "node" and posting.name not in partition.nodes:
             return book  # as in YuniKorn, what is posted to a node that has gone is lost with it
         amount = self.state.units.pack(posting.amount)
-        key = posting.key if posting.scope == "node" else posting.app
+        key = posting.key if posting.scope == "node" else posting.task_group or posting.app
         if key is not None and book.kind in LISTS:
             self.post_entry(book, key, posting.app, amount)
             self.touch_pod(partition, key)

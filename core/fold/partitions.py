@@ -46,6 +46,7 @@ def started(ledger: Ledger, event: Started) -> None:
     forget_everything(ledger)
     state = ledger.state
     state.scheduler, state.version, state.unbroken = event.scheduler, event.version, True
+    state.restarted_idx = state.idx if event.restart else 0
 
 
 @folds(SetUp)

@@ -79,8 +79,9 @@ def ask_added(ledger: Ledger, event: AskAdded) -> None:
 @folds(AskRemoved)
 def ask_removed(ledger: Ledger, event: AskRemoved) -> None:
     if pod := _find(ledger, event, event.key, _UNPLACED):
-        if event.reason == "TIMEOUT" and (group := _task_group(pod)):
-            group.timed_out += 1
+        if group := _task_group(pod):
+            group.timed_out += event.reason == "TIMEOUT"
+            group.withdrawn += event.reason != "TIMEOUT"
         end_pod(ledger, pod)
 
 

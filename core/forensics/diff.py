@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from hindcast.core.model.books import SHOWN_IF_WRONG
 from hindcast.core.model.state import Partition, Pod, State
 
 Fields = dict[str, Any]
@@ -65,7 +66,8 @@ class Inventory:
                 known = {field: value for field, value in fields.items() if value is not None}
                 self.objects[partition.name, kind, name] = known
             for book in partition.books.values():
-                if book.recorded or book.recounted or book.observed:
+                in_use = book.recorded or book.recounted or book.observed
+                if book.drift if book.kind == SHOWN_IF_WRONG else in_use:
                     balance = Balance(state.knows(book), unpack(book.recorded), unpack(book.recounted))
                     self.books[partition.name, book.scope, book.name, book.queue or "", book.book] = balance
 

@@ -3,7 +3,7 @@
 A raced release leaves an orphan on a node and a surplus on every queue above it: five violations,
 but one thing to fix. Violations have the same cause when they blame the same event, when they name the
 same allocation at the same time, or when one is a symptom of the other: an application goes astray on
-its wrong books, or an ask waits for room that a leak has taken from its queue or node.
+its wrong books, or an ask waits for room that a leak has taken from a quota or a node.
 """
 
 from collections import Counter
@@ -116,8 +116,13 @@ def _links(violation: Violation, seeking: bool) -> Iterator[Hashable]:
     if seeking and violation.invariant == "idle":
         yield from (("queue", violation.partition, level) for level in levels(violation.queue))
         yield "node", violation.partition, violation.node_id
+        yield "app", violation.partition, violation.app_id
     elif not seeking and violation.book and max((violation.excess or {}).values(), default=0) > 0:
-        yield violation.book.partition(".")[0], violation.partition, violation.book_owner
+        scope = violation.book.partition(".")[0]
+        if scope in ("user", "group"):
+            yield "queue", violation.partition, violation.queue
+        else:
+            yield scope, violation.partition, violation.book_owner
 
 
 def _open_at(violation: Violation, idx: int) -> bool:

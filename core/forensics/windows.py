@@ -103,7 +103,7 @@ def _exposure(
     troubled = defaultdict[str | None, list[Finding]](list)
     for finding in found:
         for v in finding.violations:
-            if (v.book or v.invariant) == window.harms:
+            if (v.book or v.invariant) in known_faults()[fault].harms:
                 for name in {v.alloc_key, v.app_id, v.node_id}:
                     troubled[name].append(finding)
     outcomes, claimed = Counter[str](), set[int]()

@@ -24,8 +24,10 @@ from hindcast.core.fold import Touched
 from hindcast.core.invariants import applications, commits, evidence, references
 from hindcast.core.invariants.constraints import SurroundingsByPartition
 from hindcast.core.invariants.liveness import Liveness
+from hindcast.core.invariants.messages import Messages
 from hindcast.core.invariants.quotas import Quotas
 from hindcast.core.invariants.recount import Recount
+from hindcast.core.invariants.stale_reservations import StaleReservations
 from hindcast.core.invariants.totals import Totals
 from hindcast.core.invariants.violations import Violation, ViolationTracker
 from hindcast.core.model.books import Book
@@ -35,14 +37,17 @@ from hindcast.core.model.events.decisions import (
     AppChanged,
     AppStateChanged,
     CommitFailed,
+    Ignored,
     NodeCharged,
     PartitionRemoved,
+    PreemptionTried,
     QueueRemoved,
     QueueSet,
     Started,
     SwapStarted,
 )
 from hindcast.core.model.events.observations import Covered, Gap, Observed, PodDisputed
+from hindcast.core.model.events.requests import Ask, Foreign
 from hindcast.core.model.events.runs import Rested
 from hindcast.core.model.state import App, Pod, State
 
@@ -55,6 +60,7 @@ class Checker:
         self._recount = Recount(state)
         self._quotas, self._surroundings = Quotas(), SurroundingsByPartition(state)
         self.liveness = Liveness(self.tracker, self._quotas, self._surroundings)
+        self.messages, self._stale = Messages(self.tracker), StaleReservations(state)
         self._turned_running: list[App] = []
         self._newly_grouped: App | None = None  # by the current step
         # Events that are judged against the state before them, or that change how others are judged.
@@ -62,11 +68,15 @@ class Checker:
             Allocated: self._before_placement,
             AppChanged: self._before_app_change,
             AppStateChanged: self._before_state_change,
+            Ask: self.messages.before_pod,
             CommitFailed: self._before_failed_commit,
             Covered: self._before_coverage,
+            Foreign: self.messages.before_pod,
             Gap: self._before_gap,
+            Ignored: self.messages.before_ignored,
             NodeCharged: self._before_charge,
             PodDisputed: lambda event: evidence.file_dispute(self.tracker, event),
+            PreemptionTried: self._before_preemption,
             Started: self._before_start,
             SwapStarted: self._before_swap,
             **dict.fromkeys((QueueSet, QueueRemoved, PartitionRemoved), lambda event: self._quotas.forget()),
@@ -110,6 +120,8 @@ class Checker:
                 self.liveness.follow(touched)
             elif type(cause) is Observed and cause.older:
                 evidence.mark_older(tracker, touched.cause_idx)
+        if self.messages.pod:
+            self.messages.check()
         if totals.settling:
             totals.settle()
         if tracker.unsettled:
@@ -139,6 +151,10 @@ class Checker:
             if not state.imported and (troubled or pod.phase == "replacing"):
                 draft = applications.check_swap_can_finish(pod)
                 tracker.update(("swap", app.partition.name, pod.spec.key, ""), draft, idx)
+            if pod.gone and troubled:
+                tracker.update(("unbound", app.partition.name, pod.spec.key, ""), None, idx)
+            if troubled and (pod.gone or pod.phase != "pending" or pod.triggered_preemption):
+                tracker.update(("shut-out", app.partition.name, pod.spec.key, ""), None, idx)
         if tracker.open and state.imported:
             evidence.heal_disputes(tracker, touched)
         if apps:
@@ -146,6 +162,7 @@ class Checker:
         for node in touched.nodes:
             if node.gone and troubled:
                 tracker.update(("commit", node.partition.name, node.id, ""), None, idx)
+                self.messages.follow_removal(node)
         if troubled and type(touched.cause) is not CommitFailed:
             for name in state.partitions:
                 tracker.update(("commit", name, "", ""), None, idx)
@@ -215,6 +232,11 @@ class Checker:
             and (problem := commits.swap_problem(pod, placeholder, node, self._surroundings))
         ):
             self._file_invalid(pod, node.id, problem)
+
+    def _before_preemption(self, event: PreemptionTried) -> None:
+        pod = None if event.triggered else self._own_pod(event, event.key)
+        if pod and (draft := self._stale.check_failed_attempt(pod)):
+            self.tracker.update(("shut-out", event.partition, event.key, ""), draft, self._state.idx)
 
     def _before_app_change(self, event: AppChanged) -> None:
         partition = self._state.partitions.get(event.partition)

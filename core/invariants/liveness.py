@@ -69,6 +69,9 @@ class Liveness:
                 self._leave_group(pod)
             if troubled and (pod not in due or pod.reserved_node):
                 self._tracker.update(("waiting", pod.app.partition.name, pod.spec.key, ""), None, idx)
+        if touched.irregular:  # the end of a placeholder, and not their arrival, frees its gang's asks
+            for app in {pod.app for pod in touched.pods if pod.gone and pod.spec.placeholder}:
+                due.update({pod: idx for pod in app.pods.values() if pod in due})
         if waiting:
             self._wake(touched)
 

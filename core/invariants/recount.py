@@ -49,7 +49,10 @@ class Recount:
         previous = None
         for pod in touched.pods:
             if pod is not previous:
-                self._replace(pod, () if pod.gone else self._pod_share(pod), moved)
+                share = () if pod.gone else self._pod_share(pod)
+                if share and pod.spec.placeholder:
+                    share = (((pod.app.unreplaced,), 1), *share)
+                self._replace(pod, share, moved)
                 previous = pod
         for charge in touched.charges:
             self._replace(charge, () if charge.gone else _charge_share(charge), moved)

@@ -18,6 +18,7 @@ KINDS = (
     "app.allocated",
     "app.placeholder",
     "app.pending",
+    "app.unreplaced",
     "user.allocated",
     "user.running",
     "group.allocated",
@@ -26,8 +27,11 @@ KINDS = (
     "partition.placeholders",
     "partition.reservations",
 )
-# These also list who is in them: a node its allocations, a queue the applications in its slots.
-LISTS = ("node.allocated", "queue.slots")
+# These also list who is in them: a node its allocations, a queue the applications in its slots, and a
+# gang the task groups that have placeholders.
+LISTS = ("node.allocated", "queue.slots", "app.unreplaced")
+# Reports show this one only while it is wrong. Otherwise it repeats what the pods say.
+SHOWN_IF_WRONG = "app.unreplaced"
 
 BookKey = tuple[Scope, str, BookName, str | None]  # scope, name, book, and a user's or group's level
 

@@ -101,6 +101,7 @@ class TaskGroup(Struct):
     received: int = 0
     replaced: int = 0
     timed_out: int = 0
+    withdrawn: int = 0  # while still pending; YuniKorn goes on waiting for these
 
 
 @dataclass(slots=True, eq=False)
@@ -141,6 +142,11 @@ class App:
         self.ask_books = (self.pending, *self.queue_books("pending"))
         self.real_books = (self.allocated, *shared)
         self.placeholder_books = (self.placeholder, *shared)
+
+    @property
+    def unreplaced(self) -> Book:
+        """How many placeholders it has, pending or allocated. Only gangs need it, so it opens on demand."""
+        return self.partition.book("app", self.id, "unreplaced")
 
     def queue_books(self, book: BookName) -> Books:
         return self.partition.path_books("queue", "", book, self.queue)
@@ -292,6 +298,7 @@ class State:
     settle_ns: int = 0
     unbroken: bool = False  # the start was seen, and no gap since
     cluster: Cluster = field(default_factory=Cluster)
+    restarted_idx: int = 0
 
     @property
     def cluster_only(self) -> bool:

@@ -174,7 +174,7 @@ def waits_for_placeholder(pod: Pod) -> bool:
     if spec.task_group is None or spec.placeholder:
         return False
     group = pod.app.task_groups.get(spec.task_group)
-    return group is not None and group.received > group.replaced + group.timed_out
+    return group is not None and (group.withdrawn > 0 or spec.task_group in pod.app.unreplaced.entries)
 
 
 def is_reachable(app: App) -> bool:

@@ -6,6 +6,7 @@ empty, so a wrong book shows here as a wrong state.
 
 from enum import Enum, auto
 
+from hindcast.core.faults.fault import Safeguard
 from hindcast.core.model.events.base import AppState
 from hindcast.core.model.events.decisions import (
     AppStateChanged,
@@ -69,7 +70,7 @@ def in_key_order(app: App) -> list[Pod]:
 
 
 def time_out(context: DecisionContext, pod: Pod) -> None:
-    if pod.phase == "allocated" and pod.releasing is None:
+    if pod.phase == "allocated" and not (pod.releasing and context.applies(Safeguard.NO_LATE_TIMEOUT, pod)):
         context.decide(Releasing(pod.key, pod.app.id, pod.node, "TIMEOUT", partition=pod.app.partition.name))
 
 

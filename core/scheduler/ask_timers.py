@@ -80,7 +80,7 @@ class AskTimers:
                 if is_turn and not pod.triggered_preemption:
                     self.may_preempt.add(pod)
                 yield pod
-                if pod.reserved_node is not None and now_ns == stale_age_ns(self._state, pod):
+                if pod.reserved_node and pod not in self.stale and now_ns >= stale_age_ns(self._state, pod):
                     self.stale.add(pod)
                     self._resume_turns(now_ns)
 

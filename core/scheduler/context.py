@@ -1,11 +1,12 @@
 """What every policy is handed: the state, the time, and the way to record a decision."""
 
-from hindcast.core.faults.fault import Fault
+from hindcast.core.faults.fault import Fault, Safeguard
 from hindcast.core.faults.seams import carry_out
 from hindcast.core.history import History
 from hindcast.core.model.events import subjects
 from hindcast.core.model.events.base import Decision, Request
 from hindcast.core.model.events.decisions import Ignored, Rejected
+from hindcast.core.model.state import Pod
 
 NEVER = float("inf")  # the deadline when there is none
 
@@ -18,8 +19,12 @@ class DecisionContext:
 
     def decide(self, decision: Decision) -> None:
         if self.faults:
-            decision = carry_out(self.faults, self.state, decision)
+            decision = carry_out(self.faults, self.state, decision, self.history.open_step)
         self.history.record(self.now_ns, decision)
+
+    def applies(self, safeguard: Safeguard, pod: Pod) -> bool:
+        """Always, unless a fault is on."""
+        return not any(fault.skips(safeguard, pod, self.now_ns) for fault in self.faults)
 
     def reject(self, request: Request, reason: str) -> None:
         self.decide(Rejected(reason, *subjects(request), partition=request.partition))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hindcast.core.config import OPEN_QUEUE_CONFIG
 from hindcast.core.errors import InputError
 from hindcast.core.faults import find_faults
+from hindcast.core.faults.seams import relay
 from hindcast.core.fold import Touched
 from hindcast.core.history import History
 from hindcast.core.model.events import Record
@@ -94,8 +95,12 @@ class Scheduler:
             self.history.end_step()
         else:
             self._fire_deadlines()
-        for request in requests:
-            self._apply(request)
+        if faults := self._context.faults:
+            for request, arrives in relay(faults, self.state, at_ns, requests):
+                self._apply(request, arrives)
+        else:
+            for request in requests:
+                self._apply(request)
         self._configure_by_default()
         if resumed:
             self._fire_deadlines()
@@ -137,12 +142,13 @@ class Scheduler:
         for release in self._manager.endings(self._context.now_ns) if self.state.builtin_manager else ():
             self._apply(release)
 
-    def _apply(self, request: Request) -> None:
+    def _apply(self, request: Request, arrives: bool = True) -> None:
         context = self._context
         if self.state.config is None and type(request) is not r.Configure:
             self._configure_by_default()
         self.history.record(context.now_ns, request)
-        self._handle(request)
+        if arrives:
+            self._handle(request)
         context.end_step()
 
     def _handle(self, request: Request) -> None:

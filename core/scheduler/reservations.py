@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hindcast.core.faults.fault import Safeguard
 from hindcast.core.model.events.decisions import Reserved, Unreserved
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.blockers import Blocker, first_blocker
@@ -66,6 +67,8 @@ def try_required_node(context: DecisionContext, nodes: NodeSearch, pod: Pod) -> 
         context.end_step()
     if not node.reservations and has_room(pod, node) and nodes.accepts(pod, node):
         return Proposal(pod, node)
+    if node.reservations and not context.applies(Safeguard.SHARE_REQUIRED_NODE, pod):
+        return Blocker("required-node-unusable", retry=True)
     reserve(context, pod, node)
     return Done.CYCLE_ENDED
 
@@ -112,6 +115,7 @@ def _cancel_stale(context: DecisionContext, stale: Iterable[Pod], ask: Pod) -> N
     """Very old asks of lower priority must not keep every node from being preempted on."""
     outranked = (holder for holder in stale if holder.spec.priority < ask.spec.priority)
     for holder in sorted(outranked, key=lambda holder: holder.reserved_idx):
-        if not holder.spec.required_node and not holder.triggered_preemption:
+        keeps_it = holder.spec.required_node or holder.triggered_preemption
+        if not keeps_it and context.applies(Safeguard.CANCEL_STALE_RESERVATION, holder):
             unreserve(context, holder, f"it is stale, and {ask.key} is preempting")
     context.end_step()  # so that the index counts the freed nodes as open

@@ -156,6 +156,7 @@ def full_recount(state):
             along(app, "running", one if app.counted else {}, queues=False, owners=True)
         for pod in partition.pods.values():
             size, app = pod.spec.resources, pod.app
+            add("app", app.id, "unreplaced", one if pod.spec.placeholder and pod.phase != "replacing" else {})
             if pod.phase == "pending":
                 add("app", app.id, "pending", size)
                 along(app, "pending", size)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import attrgetter
 from typing import Protocol
 
-from hindcast.core.faults import suspects
+from hindcast.core.faults import known_faults, suspects
 from hindcast.core.forensics.findings import Finding
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
@@ -56,7 +56,12 @@ class Slice:
     def suspects(self) -> tuple[str, ...]:
         """The faults worth trying."""
         coverage = (record.event for record in self.records if isinstance(record.event, Covered))
-        return suspects({source for covered in coverage for source in covered.sources})
+        possible = suspects({source for covered in coverage for source in covered.sources})
+        if not self.imported:
+            return possible
+        # Each try of an import is a long run, and a fault that is beside the point can mask the right one.
+        harmed = {violation.book or violation.invariant for violation in self.finding.violations}
+        return tuple(name for name in possible if harmed.intersection(known_faults()[name].harms))
 
     @property
     def incomplete(self) -> bool:
@@ -125,7 +130,7 @@ def owner_of(event: Event) -> str | None:
 
 def slices(source: Source, targets: Sequence[tuple[Finding, Violation]]) -> Iterator[Slice]:
     """One reading of the log serves them all."""
-    ends = [source.step_end(violation.detected_idx) for _, violation in targets]
+    ends = [_end_of(source, violation) for _, violation in targets]
     apps = {v.app_id for finding, _ in targets for v in finding.violations}
     marked = {idx for _, violation in targets for idx in (violation.idx, violation.detected_idx)}
     by_app = defaultdict[str | None, list[Record]](list)
@@ -142,6 +147,15 @@ def slices(source: Source, targets: Sequence[tuple[Finding, Violation]]) -> Iter
         owners = {None, *(v.app_id for v in finding.violations)}
         records = [record for owner in owners for record in by_app[owner] if record.idx <= last]
         yield Slice(source, finding, violation, last, sorted(records, key=attrgetter("idx")))
+
+
+def _end_of(source: Source, violation: Violation) -> int:
+    """What becomes of a request on its way can depend on all those that were sent with it."""
+    last = source.step_end(violation.detected_idx)
+    if violation.idx == last and next(source.records(last, last)).event.kind == "request":
+        later = source.records(last, sources=False)
+        return next((record.idx for record in later if isinstance(record.event, Rested)), last)
+    return last
 
 
 def _is_routine(event: Event) -> bool:

@@ -66,7 +66,7 @@ def _only(requests: list[Timed], apps: set[str], nodes: set[str], keys: set[str]
         app, node, key = subjects(request)
         if app:
             return app in apps and (keys is None or not key or key in keys)
-        return not key and (node is None or node in nodes)
+        return key in (keys or ()) if key else node is None or node in nodes
 
     busy_ns = {at_ns for at_ns, request in requests if isinstance(request, r.Ask) and concerns(request)}
     for at_ns, request in requests:

@@ -21,6 +21,7 @@ BookName = Literal[
     "allocations",
     "placeholders",
     "reservations",
+    "unreplaced",
 ]
 Termination = Literal[
     "STOPPED_BY_RM",
@@ -57,6 +58,7 @@ class Posting(Struct, frozen=True, omit_defaults=True, gc=False):
     app: str | None = None
     node: str | None = None
     cause_idx: int | None = None  # in an observation: the earlier event that explains it
+    task_group: str | None = None  # in `unreplaced`
 
 
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="type", gc=False):

@@ -8,7 +8,7 @@ from hindcast.core.model.books import levels
 from hindcast.core.model.resources import Amount, Mask
 from hindcast.core.model.state import Bound, Pod, Queue
 from hindcast.core.rules.limits import maximum_of, path_of
-from hindcast.core.scheduler.preemption.victims import can_be_victim
+from hindcast.core.scheduler.preemption.victims import Spares, always, can_be_victim
 
 
 class Guarantees:
@@ -104,8 +104,8 @@ def _priority_ceiling(leaf: Queue, scope: dict[str, int]) -> float | None:
 class Candidates:
     """The pods that an ask may preempt, found a node at a time because most nodes are never looked at."""
 
-    def __init__(self, ask: Pod, guarantees: Guarantees) -> None:
-        self._partition, scope = ask.app.partition, _scope(ask)
+    def __init__(self, ask: Pod, guarantees: Guarantees, spares: Spares = always) -> None:
+        self._partition, self._spares, scope = ask.app.partition, spares, _scope(ask)
         units = self._partition.units
         self._needed = units.positive(ask.size)
         self.ceilings: dict[str | None, float] = {}  # by leaf
@@ -121,7 +121,8 @@ class Candidates:
         return [
             pod
             for pod in pods
-            if pod.spec.priority <= ceiling(pod.app.queue, -inf) and can_be_victim(pod, self._needed)
+            if pod.spec.priority <= ceiling(pod.app.queue, -inf)
+            and can_be_victim(pod, self._needed, self._spares)
         ]
 
     def everywhere(self) -> list[Pod]:

@@ -1,8 +1,10 @@
 """Queue preemption: an ask below its guarantee takes room from queues that are above theirs."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
+from hindcast.core.faults.fault import Safeguard
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.limits import recorded, room
@@ -12,7 +14,7 @@ from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.scheduler.node_search import NodeSearch
 from hindcast.core.scheduler.ordering import Key, newest_first
 from hindcast.core.scheduler.preemption.guarantees import Candidates, Guarantees
-from hindcast.core.scheduler.preemption.victims import evict
+from hindcast.core.scheduler.preemption.victims import Spares, evict
 
 
 class Solution(NamedTuple):
@@ -29,7 +31,8 @@ def preempt(
 ) -> Node | None:
     """The node on which it evicts victims, if it finds any. `open_nodes` is called once the ask is known to
     have the right to preempt, before a node is chosen."""
-    if (plan := _Search(ask, nodes).plan(nodes_tried, open_nodes)) is None:
+    spares = partial(context.applies, Safeguard.NO_SECOND_QUEUE_PREEMPTION)
+    if (plan := _Search(ask, nodes).plan(nodes_tried, open_nodes, spares)) is None:
         return None
     evict(context, plan.victims, ask)
     return ask.app.partition.nodes[plan.node_id]
@@ -46,12 +49,12 @@ class _Search:
         self._needed = self._units.positive(ask.size)
         self._guarantees, self._neighbours = Guarantees(ask), nodes.neighbours_of(ask)
 
-    def plan(self, nodes_tried: bool, open_nodes: Callable[[], None]) -> Solution | None:
+    def plan(self, nodes_tried: bool, open_nodes: Callable[[], None], spares: Spares) -> Solution | None:
         ask, guarantees = self._ask, self._guarantees
         covered = guarantees.covers(ask.size)
         if not covered and ask.app.partition.queues[guarantees.asker].spec.guaranteed:
             return None  # no victim elsewhere can free any of a leaf's own guarantee
-        candidates = Candidates(ask, guarantees)
+        candidates = Candidates(ask, guarantees, spares)
         if not covered:
             for pod in candidates.everywhere():
                 self._take(pod)

@@ -1,6 +1,9 @@
 """Quota preemption: some time after a queue is found above its maximum, it is cut back."""
 
+from functools import partial
+
 from hindcast.core.config.properties import queue_policy
+from hindcast.core.faults.fault import Safeguard
 from hindcast.core.model.books import levels
 from hindcast.core.model.config import QueueSpec
 from hindcast.core.model.events.decisions import TimerEnded, TimerSet
@@ -122,11 +125,9 @@ def _cut_leaf(context: DecisionContext, leaf: Queue, target: Quantities) -> None
             pod.key,
         )
 
-    victims = []
-    for pod in sorted(
-        (pod for pod in partition.pods.values() if pod.app.queue == leaf.path and can_be_victim(pod, lanes)),
-        key=order,
-    ):
+    victims, spares = [], partial(context.applies, Safeguard.NO_SECOND_PREEMPTION)
+    in_leaf = (pod for pod in partition.pods.values() if pod.app.queue == leaf.path)
+    for pod in sorted((pod for pod in in_leaf if can_be_victim(pod, lanes, spares)), key=order):
         if partition.units.fits(pod.size, left, lanes):
             victims.append(pod)
             left -= pod.size

@@ -1,5 +1,8 @@
 """Making room for an ask that is pinned to a node. Guarantees, fences and delays do not apply."""
 
+from functools import partial
+
+from hindcast.core.faults.fault import Safeguard
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.limits import recorded, room
 from hindcast.core.scheduler.context import DecisionContext
@@ -23,8 +26,11 @@ def preempt(context: DecisionContext, ask: Pod, node: Node) -> bool:
     units = node.partition.units
     needed = units.positive(ask.size)
     on_node = node.partition.placed.get(node.id, {}).values()
+    spares = partial(context.applies, Safeguard.NO_SECOND_PREEMPTION)
     candidates = [
-        pod for pod in on_node if pod.spec.priority <= ask.spec.priority and can_be_victim(pod, needed)
+        pod
+        for pod in on_node
+        if pod.spec.priority <= ask.spec.priority and can_be_victim(pod, needed, spares)
     ]
     victims, freed = [], 0
     for pod in sorted(candidates, key=_order):

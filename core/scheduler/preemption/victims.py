@@ -1,18 +1,24 @@
 """What the kinds of preemption agree on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from hindcast.core.model.events.decisions import PreemptionTried, Releasing
 from hindcast.core.model.resources import Mask
 from hindcast.core.model.state import Pod
 from hindcast.core.scheduler.context import DecisionContext
 
+Spares = Callable[[Pod], bool]  # whether a pod that is being released already is left alone
 
-def can_be_victim(pod: Pod, needed: Mask) -> bool:
+
+def always(pod: Pod) -> bool:
+    return True
+
+
+def can_be_victim(pod: Pod, needed: Mask, spares: Spares = always) -> bool:
     """Opting out only changes the order; it is not immunity."""
     return (
         pod.phase == "allocated"
-        and pod.releasing is None
+        and not (pod.releasing and spares(pod))
         and pod.spec.required_node is None
         and bool(pod.app.partition.units.positive(pod.size) & needed)
     )

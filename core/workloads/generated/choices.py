@@ -28,6 +28,7 @@ class Feature(StrEnum):
     BACKOFF = auto()
     LATEST_RESERVATION = auto()
     TIMERS = auto()
+    CONTENTION = auto()  # a workload of its own kind, about preemption
     # Nodes
     MEMORY = auto()
     GPUS = auto()

@@ -15,6 +15,7 @@ from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.workloads.generated.choices import Feature, SeededChoices
 from hindcast.core.workloads.generated.configs import Configs
 from hindcast.core.workloads.generated.constraints import NAMESPACES
+from hindcast.core.workloads.generated.contention import Contention
 from hindcast.core.workloads.generated.objects import GeneratedObjects
 from hindcast.core.workloads.scenario.writer import Timed
 
@@ -27,7 +28,8 @@ _LAST_PAUSES_NS = tuple(n * SECOND_NS for n in (40, 100, 100, 1000))
 
 
 def generate(choices: SeededChoices) -> list[Timed]:
-    return list(_Generator(choices).requests())
+    kind = Contention if choices.uses(Feature.CONTENTION, 0.25) else _Generator
+    return list(kind(choices).requests())
 
 
 class _Generator:
@@ -170,7 +172,7 @@ class _Generator:
     def _change_foreign_pod(self) -> _Changes:
         choices, objects = self._choices, self._objects
         if not objects.foreign or choices.chance(0.5):
-            return [objects.new_foreign_pod()]
+            return [objects.new_foreign_pod()] * choices.pick((1, 1, 2))  # Kubernetes may update it at once
         pod = choices.pick(objects.foreign)
         if choices.chance(0.4):
             return [replace(pod, resources=objects.size())]

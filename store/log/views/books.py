@@ -4,6 +4,7 @@ Pods are expanded into quantities once and summed per application, then per queu
 only those few rows are repeated for each level of the tree.
 """
 
+from hindcast.core.model.books import SHOWN_IF_WRONG
 from hindcast.store.log.views.as_of import AsOf
 
 _BOOK = "partition_name, scope, name, queue, book"
@@ -14,7 +15,7 @@ def books(as_of: AsOf) -> str:
         with {_totals(as_of, as_of.holds)}
         select scope, name, nullif(queue, '') as queue, book, resource,
             case when {_is_known(as_of)} then recounted + excess end as recorded, recounted, partition_name
-        from totals where recounted <> 0 or excess <> 0
+        from totals where excess <> 0 or recounted <> 0 and scope || '.' || book <> '{SHOWN_IF_WRONG}'
     """
 
 
@@ -95,6 +96,13 @@ def _totals(as_of: AsOf, wanted: str, only: str = "true") -> str:
             union all
             select partition_name, 'app', app_id, '', book, resource, amount, 0
             from by_app where book <> 'preempting'
+            union all
+            select partition_name, 'app', app_id, '', 'unreplaced', 'count', count(*), 0
+            from (
+                select partition_name, app_id from held where placeholder
+                union all
+                select partition_name, app_id from ask_spans where placeholder and {wanted}
+            ) placeholders group by partition_name, app_id
             union all
             select partition_name, 'queue', ancestor, '', book, resource, amount, 0
             from by_level where book <> 'counted'

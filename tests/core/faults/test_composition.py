@@ -19,7 +19,7 @@ class Misposting(Fault):
     def __init__(self, **error):
         self.error = PostingError(**error)
 
-    def mispost(self, state, decision):
+    def mispost(self, state, decision, step):
         return self.error
 
     def left_behind(self, pod, node):
@@ -29,7 +29,7 @@ class Misposting(Fault):
 def drift_after_a_release(*faults):
     run = Run().at(0, r.AddNode("n", cores(4)), r.AddApp("a", "root.default"), r.Ask("a", "p", ONE))
     history = run.history
-    history.record(0, carry_out(faults, history.state, Released("p", "a", "n")))
+    history.record(0, carry_out(faults, history.state, Released("p", "a", "n"), ()))
     history.end_step()
     return {(v.book, v.book_owner): v.excess for v in history.violations() if v.invariant == "totals"}
 

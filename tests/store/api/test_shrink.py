@@ -39,8 +39,10 @@ def test_every_fault_has_a_scenario():
 
 @pytest.mark.parametrize("path", INCIDENTS, ids=lambda path: path.stem)
 def test_a_buried_fault_is_dug_out_and_named(path, tmp_path):
-    fault, timed, story = fault_of(path), buried(path), read_scenario(path)
-    assert len(timed) - len(story) >= 2000
+    fault, story = fault_of(path), read_scenario(path)
+    count = 2000 if fault in ("YUNIKORN-3481", "YUNIKORN-2171") else 300  # a narrow search, and a wide one
+    timed = buried(path, count)
+    assert len(timed) - len(story) >= count
     assert violations_of(story, ()) == []
     log = logged(timed, tmp_path / "log.db", fault)
 

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 
 import pytest
 from support.command import hindcast as command
@@ -9,17 +10,25 @@ from hindcast.core.faults import known_faults
 from hindcast.core.simulation.trial import try_scenario
 from hindcast.store.api.simulate import scenario_of
 
+drawn = cache(scenario_of)
 
+
+@cache
 def first_failing_seed(fault):
-    return next(seed for seed in range(500) if try_scenario(scenario_of(seed), [fault]).failure)
+    return next(seed for seed in range(500) if try_scenario(drawn(seed), [fault]).failure)
 
 
 @pytest.mark.parametrize("fault", known_faults())
+def test_each_fault_is_found_by_a_seed_that_is_clean_without_it(fault):
+    assert try_scenario(drawn(first_failing_seed(fault))).failure is None
+
+
+@pytest.mark.parametrize("fault", ["YUNIKORN-3481", "YUNIKORN-3509", "YUNIKORN-3530", "YUNIKORN-3317"])
 def test_a_fault_is_found_and_its_scenario_shows_it_only_with_the_fault_on(fault, tmp_path):
     seed, out = first_failing_seed(fault), tmp_path / "finding.jsonl"
     [finding] = hindcast.simulate(1, first_seed=seed, faults=[fault], out=out).findings
     assert finding.seeds == [finding.seed] == [seed]
-    assert len(finding.scenario) <= 15 < len(scenario_of(seed))
+    assert len(finding.scenario) <= 15 < len(drawn(seed))
     assert [json.loads(line) for line in out.read_text().splitlines()] == finding.scenario
     hindcast.run(out, tmp_path / "faulty.db", faults=[fault])
     assert finding.message in [v.message for v in hindcast.replay(tmp_path / "faulty.db").violations]

@@ -72,7 +72,8 @@ def rows_of(state):
         for key in recorded.keys() | recounted.keys():
             known = state.knows(partition.books[key[:4]])
             row = (*key, recorded.get(key, 0) if known else None, recounted.get(key, 0))
-            rows["books"].append(row)
+            if key[2] != "unreplaced" or recorded.get(key) != recounted.get(key):
+                rows["books"].append(row)
             if known and row[-1] != row[-2]:
                 rows["drift"].append(row)
     rows["usage"] = [(k[1], k[4], n) for k, n in recounted.items() if (k[0], k[2]) == ("queue", "allocated")]
