@@ -50,6 +50,7 @@ from .store.api.simulate import simulate as simulate
 from .store.api.sql import sql as sql
 from .store.api.upgrade import Upgraded as Upgraded
 from .store.api.upgrade import upgrade as upgrade
+from .store.api.usage import usage as usage
 from .store.api.verify import Verified as Verified
 from .store.api.verify import verify as verify
 from .store.api.waiting import waiting as waiting

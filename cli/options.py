@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from hindcast.core.errors import InputError
+
 LogArgument = Annotated[
     str, typer.Argument(metavar="LOG", help="A Hindcast log: a SQLite file or a postgresql:// URL.")
 ]
@@ -53,3 +55,9 @@ KeepOption = Annotated[
     str | None,
     typer.Option("--keep", metavar="PERIOD", help="Prune events older than this, such as 12h or 30d."),
 ]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")]
+
+
+def one_format(as_csv: bool, as_json: bool) -> None:
+    if as_csv and as_json:
+        raise InputError("--csv and --json cannot be combined; choose one.")

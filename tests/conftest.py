@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -41,6 +42,20 @@ class Cluster:
         # Without fsync a commit still survives the death of any process, which is all a test does.
         options = f"-h 127.0.0.1 -p {self.port} -k {self.home} -c fsync=off"
         self.control("start", "--wait", "--log", f"{self.home}/log", "-o", options)
+
+    @contextmanager
+    def frozen(self):
+        """Its kernel still takes connections and packets, but none of its processes runs."""
+        postmaster = int(Path(self.home, "data/postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)
+        children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
+        try:
+            for child in children:
+                os.kill(int(child), signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*map(int, children), postmaster):
+                os.kill(pid, signal.SIGCONT)
 
     def stop(self):
         self.control("stop", "--mode=immediate", check=False)

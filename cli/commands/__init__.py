@@ -21,6 +21,6 @@ GROUPS = {
         "export",
         "report",
     ),
-    "Experiment": ("run", "faults", "compare", "whatif", "config", "convert", "simulate", "serve"),
+    "Experiment": ("run", "faults", "compare", "whatif", "usage", "config", "convert", "simulate", "serve"),
     "Look after a log": ("verify", "copy", "prune", "rebuild", "upgrade"),
 }

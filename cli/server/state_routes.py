@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 ROUTES: list[Route] = []
 _PARTITION = "/ws/v1/partition/{partition}"
-_QUEUE = _PARTITION + "/queue/{queue}"
+_QUEUE = _PARTITION + "/queue/{queue:path}"
 _ACTIVE_STATES = [state.lower() for state in get_args(AppState) if state not in FINISHED]
 
 
@@ -103,11 +103,6 @@ def all_queues(asked: StateRequest) -> object:
     return queues.queue_tree(_found(asked.partition.queues.get("root"), "Queue"))
 
 
-@shows(_QUEUE)
-def one_queue(asked: StateRequest) -> object:
-    return queues.queue_tree(asked.queue, subtree="subtree" in asked.request.query_params)
-
-
 @shows(_PARTITION + "/nodes")
 def all_nodes(asked: StateRequest) -> object:
     return nodes.nodes(asked.partition)
@@ -139,6 +134,11 @@ def queue_applications(asked: StateRequest) -> object:
 def one_application(asked: StateRequest) -> object:
     app = next((app for app in asked.active_apps() if app.id == asked["app"]), None)
     return asked.describe([_found(app, "Application")])[0]
+
+
+@shows(_QUEUE)  # after the longer paths, since a queue's name may hold a slash
+def one_queue(asked: StateRequest) -> object:
+    return queues.queue_tree(asked.queue, subtree="subtree" in asked.request.query_params)
 
 
 def _show_usage(scope: usage.Owner) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hindcast.core.errors import LogError
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.sqlite import Sqlite
-from hindcast.store.log.views import views
+from hindcast.store.log.views import stored_views
 
 REVISIONS = ("0001", "0002")  # Alembic's, oldest first; listed here so that reading need not import it
 PROJECTIONS_VERSION = 2  # raise it when the fold, the checker, a projection or a view would give other rows
@@ -94,11 +94,11 @@ def _migrate(database: Database, finish: Callable[[], None]) -> None:
 
     def drop_views() -> None:
         """Alembic alters a SQLite table by replacing it, which a view on it would prevent."""
-        for name in views(database.dialect) if isinstance(database, Sqlite) else ():
+        for name in stored_views(database.dialect) if isinstance(database, Sqlite) else ():
             database.execute(f"drop view if exists {name}")
 
     migrate(database, before=drop_views, after=finish)
 
 
 def create_views(database: Database) -> None:
-    database.define_views(views(database.dialect))
+    database.define_views(stored_views(database.dialect))

@@ -1,7 +1,7 @@
 """Users' read-only SQL, on the state after any event."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self
@@ -13,7 +13,7 @@ from hindcast.core.text.suggest import did_you_mean
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import RowStream
 from hindcast.store.log.positions import At
-from hindcast.store.log.views import views
+from hindcast.store.log.views import about, views
 
 # SQLite's words, then Postgres's.
 _NO_TABLE = re.compile(r'no such table: (\w+)|relation "(\w+)" does not exist')
@@ -29,14 +29,18 @@ class QueryResult(Struct, frozen=True):
 
     def objects(self) -> list[dict[str, Any]]:
         """A dict a row. A repeated column name gets a number (`app_id`, `app_id_2`), so no value is lost."""
-        names: list[str] = []
-        for column in self.columns:
-            name, copies = column, 1
-            while name in names or (copies > 1 and name in self.columns):
-                copies += 1
-                name = f"{column}_{copies}"
-            names.append(name)
-        return [dict(zip(names, row, strict=True)) for row in self.rows]
+        return list(as_objects(self.columns, self.rows))
+
+
+def as_objects(columns: list[str], rows: Iterable[tuple[Any, ...]]) -> Iterator[dict[str, Any]]:
+    names: list[str] = []
+    for column in columns:
+        name, copies = column, 1
+        while name in names or (copies > 1 and name in columns):
+            copies += 1
+            name = f"{column}_{copies}"
+        names.append(name)
+    return (dict(zip(names, row, strict=True)) for row in rows)
 
 
 class QuerySession:
@@ -69,6 +73,11 @@ class QuerySession:
                 yield result
         except InputError as error:
             raise InputError("\n".join([str(error), *self._advice(sql, str(error))])) from None
+
+    @contextmanager
+    def list_views(self) -> Iterator[RowStream]:
+        rows = ((name, about(name), ", ".join(self._columns(name))) for name in views(self._database.dialect))
+        yield RowStream(["view", "rows", "columns"], rows)
 
     def _advice(self, sql: str, message: str) -> list[str]:
         """The names that there are, when the query has guessed one."""

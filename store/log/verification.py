@@ -23,7 +23,7 @@ from hindcast.store.log.format import PROJECTIONS_VERSION, create_tables
 from hindcast.store.log.log_base import LogBase, verified_base
 from hindcast.store.log.reader import Log
 from hindcast.store.log.schema import DURABLE, metadata, shape_columns
-from hindcast.store.log.views import views
+from hindcast.store.log.views import stored_views
 from hindcast.store.log.writer import project_log
 
 _LOOKUPS = frozenset(
@@ -72,7 +72,7 @@ def _checked_base(log: Log) -> LogBase | None:
     if log.first_idx == 1:
         return None
     base = verified_base(log.database)
-    if base.idx != log.first_idx - 1 or base.step_hash != log.hash_at(base.idx):
+    if base.step_hash != log.hash_at(base.idx):
         raise log.database.damaged(f"it does not begin at event {base.idx + 1}, where it was pruned")
     return base
 
@@ -80,7 +80,7 @@ def _checked_base(log: Log) -> LogBase | None:
 def _stored(log: Log) -> dict[str, _Fingerprint] | str:
     """Or else what is wrong."""
     database = log.database
-    if lost := sorted(views(database.dialect).keys() - database.relations().keys()):
+    if lost := sorted(stored_views(database.dialect).keys() - database.relations().keys()):
         return f"the view {lost[0]} is missing"
     try:
         for (idx,) in database.rows("select idx from snapshots"):

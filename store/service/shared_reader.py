@@ -1,10 +1,11 @@
 """A lasting connection for reading a log that is in service."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from hindcast.core.errors import InputError, LogError
+from hindcast.core.errors import HindcastError, LogError
 from hindcast.store.log.location import Location
 from hindcast.store.log.reader import Log, open_log
 
@@ -19,10 +20,15 @@ class SharedReader:
         self._location, self.end_idx = location, end_idx
         self._lock = threading.Lock()
         self._log: Log | None = None
+        self._failure: tuple[float, str] | None = None  # when it last could not connect, and why
 
     @contextmanager
     def reading(self) -> Iterator[Log]:
+        arrived = time.monotonic()
         with self._lock:
+            # Those who queued behind an attempt that timed out must not each wait as long again.
+            if self._failure and self._failure[0] > arrived:
+                raise LogError(self._failure[1])
             log = self._current()
             if self.end_idx is not None:
                 log.end_at(self.end_idx)
@@ -48,7 +54,8 @@ class SharedReader:
             self._disconnect()
         try:
             self._log = open_log(self._location)
-        except InputError as error:  # it was there before, so this is no fault of the client's
+        except HindcastError as error:  # it was there before, so this is no fault of the client's
+            self._failure = time.monotonic(), str(error)
             raise LogError(str(error)) from None
         return self._log
 

@@ -197,3 +197,16 @@ def test_output_is_utf8_in_any_locale(log):
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     output = subprocess.check_output([*PROGRAM, "events", log, "--to", "10", "--json"], env=ascii_only)
     assert json.loads(output)[-1]["alloc_key"] == "pød"
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), ImportError("x.so: failed to map segment from shared object")]
+)
+def test_running_out_of_memory_is_not_called_a_bug(tmp_path, monkeypatch, error):
+    def fail(*arguments, **options):
+        raise error
+
+    monkeypatch.setattr("hindcast.store.api.replay.open_log", fail)
+    said = hindcast("replay", tmp_path / "log.db", status=2).output
+    assert "memory ran out" in said
+    assert "bug" not in said

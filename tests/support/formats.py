@@ -63,8 +63,9 @@ def _objects(log):
     verified = hindcast.verify(log)
     yield "verify", [verified]
     yield "replay", hindcast.replay(log).violations
-    for moment, at in (("midway", verified.events // 2), ("end", verified.events)):
-        yield f"folded books, {moment}", hindcast.diff(log, 0, at).books
+    start = verified.first_idx - 1
+    for moment, at in (("midway", start + verified.events // 2), ("end", start + verified.events)):
+        yield f"folded books, {moment}", hindcast.diff(log, start, at).books
         for view in VIEWS:
             yield f"{view}, {moment}", hindcast.sql(log, f"select * from {view}", at=at).objects()
 
@@ -133,7 +134,13 @@ def _write_imported(log):
     hindcast.import_files([*files, "pods.json"], log, config="queues.yaml")
 
 
-KINDS = {"own": _write_own, "faulty": _write_faulty, "imported": _write_imported}
+def _write_pruned(log):
+    """Its base is a snapshot that cannot be made again, so every later version must read it."""
+    _write_imported(log)
+    hindcast.prune(log, hindcast.verify(log).events * 9 // 10)
+
+
+KINDS = {"own": _write_own, "faulty": _write_faulty, "imported": _write_imported, "pruned": _write_pruned}
 
 
 def freeze(folder):

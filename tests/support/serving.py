@@ -11,6 +11,7 @@ from support.waiting import eventually
 
 import hindcast
 from hindcast.cli.server.app import Server, choose_address
+from hindcast.store.log.retention import Retention
 from hindcast.store.service.service import open_service
 
 PARTITION = "/ws/v1/partition/default"
@@ -40,10 +41,12 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def served(location, at=None, token=None):
+def served(location, at=None, token=None, keep=None):
     """A client of a server on a thread. It collects the server's `warnings` and `violations`."""
     warnings, violations, ready = [], [], threading.Event()
-    with open_service(location, at, warnings.append, violations.append) as service:
+    with open_service(
+        location, at, warnings.append, violations.append, retention=keep and Retention(keep)
+    ) as service:
         server = Server(service, choose_address("127.0.0.1", 0, token), token)
         thread = threading.Thread(target=server.serve_until_stopped, args=[ready.set])
         thread.start()

@@ -28,6 +28,8 @@ class RowStream(NamedTuple):
 class Dialect(ABC):
     """The expressions that views spell differently on each database."""
 
+    formats_times: ClassVar[bool] = False  # as text, for want of a type
+
     @abstractmethod
     def time(self, ns: str) -> str:
         """A UTC time, to the microsecond, from nanoseconds since 1970."""

@@ -15,7 +15,7 @@ from typing import Any
 
 import psycopg
 
-PATIENCE_S = 2.5  # for a reply before each question, and for the answer to the question
+PATIENCE_S = 2.0  # for a reply before each question, and for the answer to the question
 _STRIKES = 2
 _IS_WORKING = """
     select 1 from pg_stat_activity

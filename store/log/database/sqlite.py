@@ -31,6 +31,8 @@ _LEFT_WHOLE = 1  # as `user_version`: the file is in WAL mode, but its writer le
 
 
 class _SqliteDialect(Dialect):
+    formats_times = True
+
     def time(self, ns: str) -> str:
         fraction = f"(({ns} % 1000000000 + 1000000000) % 1000000000)"
         seconds = f"strftime('%Y-%m-%dT%H:%M:%S', ({ns} - {fraction}) / 1000000000, 'unixepoch')"
@@ -41,7 +43,8 @@ class _SqliteDialect(Dialect):
 
     def exact(self, expression: str) -> str:
         # SQLite turns to floating point where `+` or `*` overflows. The least integer has no `abs`.
-        return f"({expression} + 0 * abs(-9223372036854775807 - (typeof({expression}) = 'real')))"
+        overflowed = f"case when typeof({expression}) = 'real' then 1 else 0 end"
+        return f"({expression} + 0 * abs(-9223372036854775807 - {overflowed}))"
 
 
 class Sqlite(Database):

@@ -2,12 +2,37 @@
 
 One function defines them all: stored for the present, and temporary for an earlier index, where they
 show the log as if it ended there. A stored view ignores temporary ones and would silently read the
-present, so each view is built on the tables alone and never on another view.
+present, so no view here is built on another of them.
 """
 
 from hindcast.store.log.database.base import Dialect
-from hindcast.store.log.views.as_of import AsOf
+from hindcast.store.log.views.as_of import AsOf, time_views
 from hindcast.store.log.views.books import books, drift, queue_usage_history
+from hindcast.store.log.views.usage import usage
+
+_ABOUT = {
+    "events": "every request, decision and observation, in order",
+    "nodes": "the scheduler's nodes",
+    "queues": "the queues and their limits",
+    "apps": "the applications",
+    "asks": "pods that wait for the scheduler",
+    "allocations": "pods that the scheduler has placed",
+    "node_allocations": "the pods that each node counts, leaked ones included",
+    "foreign_pods": "pods that another scheduler placed",
+    "reservations": "nodes that are held for a waiting pod",
+    "pods": "pods as Kubernetes has them",
+    "books": "each total that the scheduler keeps, beside a recount",
+    "drift": "the totals that differ from their recount",
+    "queue_usage_history": "what each queue held, after every change",
+    "usage": "how long each pod held each resource, and whose it was; sum amount_seconds",
+    "waits": "each time that a pod waited, and for how long",
+    "restarts": "each time that the scheduler started again",
+    "violations": "what the checks found, open or healed",
+}
+
+
+def about(view: str) -> str:
+    return _ABOUT.get(view) or f"every row that {view.removesuffix('_history')} has had, and when"
 
 
 def _shape(column: str, name: str = "resources") -> str:
@@ -59,15 +84,20 @@ def views(dialect: Dialect, at: int | None = None) -> dict[str, str]:
         "drift": drift(as_of),
         "drift_history": _history(as_of, drift_columns, "drift_spans"),
         "queue_usage_history": queue_usage_history(as_of),
+        "usage": usage(as_of),
         "waits": _waits(as_of),
         "restarts": _restarts(as_of),
         "violations": _violations(as_of),
     }
 
 
+def stored_views(dialect: Dialect) -> dict[str, str]:
+    return time_views(dialect) | views(dialect)
+
+
 def _events(as_of: AsOf) -> str:
     return f"""
-        select idx, step, at_ns, {as_of.dialect.time("at_ns")} as time, kind, type,
+        select idx, step, at_ns, {as_of.own_time("event_log")} as time, kind, type,
             nullif(app_id, '') as app_id, nullif(node_id, '') as node_id, nullif(alloc_key, '') as alloc_key,
             {as_of.dialect.json("body")} as body, nullif(origin, '') as origin, nullif(source, '') as source
         from event_log {"" if as_of.at is None else f"where {as_of.reached('idx')}"}
@@ -88,7 +118,7 @@ def _waits(as_of: AsOf) -> str:
     to_idx = as_of.once("to_idx", "to_idx")
     until_ns = f"(select at_ns from event_log where idx = coalesce({to_idx}, {as_of.idx}))"
     return f"""
-        select alloc_key, app_id, queue, {as_of.dialect.time("asked_ns")} as asked_time,
+        select alloc_key, app_id, queue, {as_of.own_time("ask_spans")} as asked_time,
             {as_of.time_of(to_idx)} as ended_time,
             coalesce({as_of.once("to_idx", "outcome")}, 'waiting') as outcome,
             cast({until_ns} - asked_ns as double precision) / 1000000000 as seconds,

@@ -14,7 +14,7 @@ def books(as_of: AsOf) -> str:
     return f"""
         with {_totals(as_of, as_of.holds)}
         select scope, name, nullif(queue, '') as queue, book, resource,
-            case when {_is_known(as_of)} then recounted + excess end as recorded, recounted, partition_name
+            case when {_is_known(as_of)} then {_recorded(as_of)} end as recorded, recounted, partition_name
         from totals where excess <> 0 or recounted <> 0 and scope || '.' || book <> '{SHOWN_IF_WRONG}'
     """
 
@@ -25,9 +25,13 @@ def drift(as_of: AsOf) -> str:
     return f"""
         with {_totals(as_of, wanted, only=f"({_BOOK}) in (select {_BOOK} from drift_spans where {as_of.holds})")}
         select scope, name, nullif(queue, '') as queue, book, resource,
-            recounted + excess as recorded, recounted, partition_name
+            {_recorded(as_of)} as recorded, recounted, partition_name
         from totals where excess <> 0 and {_is_known(as_of)}
     """
+
+
+def _recorded(as_of: AsOf) -> str:
+    return as_of.dialect.exact("recounted + excess")
 
 
 def _is_known(as_of: AsOf) -> str:
@@ -49,7 +53,7 @@ def _totals(as_of: AsOf, wanted: str, only: str = "true") -> str:
             from app_spans where {wanted}
         ),
         by_app as (
-            select partition_name, app_id, book, resource, sum(pods * amount) as amount
+            select partition_name, app_id, book, resource, sum({as_of.dialect.exact("pods * amount")}) as amount
             from (
                 select partition_name, app_id, book, shape_id, count(*) as pods
                 from (
@@ -149,9 +153,9 @@ def queue_usage_history(as_of: AsOf) -> str:
             from (
                 select partition_name, ancestor as queue, resource, idx, sum(sign * amount) as change
                 from (
-                    select partition_name, queue, shape_id, column1 as sign,
-                        case when column1 = -1 then to_idx when from_idx < cut then cut else from_idx end as idx
-                    from allocation_spans cross join (values (1), (-1)) signs
+                    select partition_name, queue, shape_id, sign,
+                        case when sign = -1 then to_idx when from_idx < cut then cut else from_idx end as idx
+                    from allocation_spans cross join (select 1 as sign union all select -1) signs
                         cross join (select first_idx - 1 as cut from log_head) pruned
                 ) moves join queue_ancestors using (queue) join shape_amounts using (shape_id)
                 where {as_of.reached("idx")}

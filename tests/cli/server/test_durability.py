@@ -167,3 +167,55 @@ def test_the_manuals_resource_manager_runs_a_gang(tmp_path):
         ("worker-1",),
     ]
     assert_sound(log)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_postgres_that_stops_answering_is_an_outage_and_no_hang(postgres_cluster):
+    with serve_process(
+        location := f"{postgres_cluster.url}?connect_timeout=2", stderr=subprocess.DEVNULL
+    ) as (process, client):
+        client.apply(NODE, APP, ask("before"))
+        assert client.read(f"{PARTITION}/nodes")
+        with postgres_cluster.frozen():
+            refused = client.send_batch(ask("lost"))
+            assert (refused.status_code, client.is_ready()) == (503, False)
+            assert "stopped answering" in refused.text
+            process.terminate()
+            assert process.wait(30) == 0
+    assert asked_keys(location) == ["before"]
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal"])
+def test_nothing_is_acknowledged_into_a_deleted_file(tmp_path, suffix):
+    with served(log := tmp_path / "live.db") as client:
+        client.apply(NODE, APP, ask("before"))
+        assert client.read(f"{PARTITION}/nodes")
+        Path(f"{log}{suffix}").unlink()
+        if suffix:  # the writer still has that file open, and saves what is in it
+            eventually(
+                lambda: client.send_batch(ask("after"), key="k").status_code == 200 and client.warnings
+            )
+        else:
+            assert {client.send_batch(ask("lost")).status_code for _ in range(3)} == {503}
+            assert (client.is_ready(), client.get(f"{PARTITION}/nodes").status_code) == (False, 503)
+        assert "was deleted" in client.warnings[0]
+    assert asked_keys(log) == ["before", "after"] if suffix else not log.exists()
+
+
+def test_a_served_log_keeps_only_its_period(location):
+    with served(location, keep="1s") as client:
+        client.apply(NODE, APP, ask("stays"), key="first")
+        early = client.read("/ws/v1/events/batch")
+        with Load(client.base_url, clients=1):
+            eventually(lambda: client.read("/ws/v1/events/batch")["LowestID"] > early["HighestID"] + 20)
+        batch = client.read("/ws/v1/events/batch")
+        assert (batch["InstanceUUID"], batch["EventRecords"]) == (early["InstanceUUID"], None)
+        assert client.read("/ws/v1/events/batch", start=batch["HighestID"])["EventRecords"]
+        assert "pruned" in client.get(f"{PARTITION}/nodes", params={"at": 5}).text
+        held = client.read(f"{PARTITION}/node/n")["allocations"]
+        assert "stays" in [allocation["allocationKey"] for allocation in held]
+        assert json.loads(client.get("/v1/events?wait=false").text.splitlines()[0])["idx"] > 20
+        assert client.warnings == []
+    with served(location) as client:
+        client.apply(ask("later"))
+    assert_sound(location)

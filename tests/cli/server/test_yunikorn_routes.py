@@ -294,3 +294,18 @@ def test_the_configuration_is_shown_as_it_was_understood(tmp_path):
         assert shown("")["PlacementRules"] == [{"Name": "tag", "Value": "namespace", "Create": True}]
         root = shown("partitions: [{name: default, queues: [{name: root, parent: y, maxapplications: 3}]}]")
         assert root["Queues"] == [{"Name": "root", "Parent": True, "MaxApplications": 3}]
+
+
+@pytest.mark.parametrize("spelt", ["root.team%2Fetl", "root.team/etl"])
+def test_a_queue_whose_name_has_a_slash_is_found(tmp_path, spelt):
+    config = (
+        "partitions: [{name: default, queues: [{name: root, submitacl: '*', queues: [{name: team/etl}]}]}]"
+    )
+    with served(tmp_path / "live.db") as client:
+        app = {"type": "add_app", "app": "a/b", "queue": "root.team/etl", "user": "ana"}
+        client.apply({"type": "configure", "config": config}, app)
+        queue = f"/ws/v1/partition/default/queue/{spelt}"
+        assert client.read(queue)["queuename"] == "root.team/etl"
+        for path in ("applications", "applications/active"):
+            assert [found["applicationID"] for found in client.read(f"{queue}/{path}")] == ["a/b"]
+        assert client.read(f"{queue}/application/a%2Fb")["queueName"] == "root.team/etl"

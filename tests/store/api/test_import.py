@@ -306,6 +306,7 @@ import_files(*sys.argv[1:], progress=stall)
 """
 
 
+@pytest.mark.filterwarnings("ignore:.*unfinished")
 def test_killed_import_holds_whole_steps_and_append_finishes_it(location, save):
     days = 2
     source = save(LOG.replace(b"2026-12-25T", b"2027-01-%02dT" % day) for day in range(1, days + 1))
@@ -326,6 +327,8 @@ def test_killed_import_holds_whole_steps_and_append_finishes_it(location, save):
 
     kept = verify(location).events
     assert replay(location).events == kept > 0
+    assert "unfinished" in replay(location).unfinished
     assert import_files(source, location, append=True).events > 0
+    assert replay(location).unfinished is None
     assert allocations(location) == TRUTH["live"]
     assert len(sql(location, "select * from restarts").rows) == days - 1

@@ -173,3 +173,28 @@ def test_the_manual_names_every_column(session):
             described = re.search(rf"^\| `{name.removesuffix('_history')}` \|.*", MANUAL, re.MULTILINE)
             columns -= {"from_idx", "to_idx", "from_time", "to_time"}
         assert columns <= set(re.findall(r"`(\w+)`", described[0])), name
+
+
+@pytest.mark.parametrize("sizes", [(2**62, 2**62), (2**62, 2**62 + 1)], ids=["alike", "unlike"])
+def test_a_sum_past_64_bits_fails_the_query(location, sizes):
+    asks = [d.AskAdded(f"k{n}", "a", {"memory": size}) for n, size in enumerate(sizes)]
+    write(location, [(0, [d.AppAdded("a", "root.q"), asks[0]]), (1, [asks[1]])])
+
+    assert sql(location, "select max(recounted) from books", at=1).rows == [(2**62,)]
+    with pytest.raises(InputError, match="integer overflow|bigint out of range"):
+        sql(location, "select recounted from books")
+
+
+ENDLESS = "with recursive numbers (n) as (select 1 union all select n + 1 from numbers) select n from numbers"
+
+
+def test_rows_come_before_the_query_has_ended(session):
+    with session.stream(ENDLESS) as result:
+        assert (result.columns, next(result.rows), next(result.rows)) == (["n"], (1,), (2,))
+    assert session.run("select 1").rows == [(1,)]
+
+
+def test_a_query_can_be_given_a_time_limit(session):
+    with pytest.raises(InputError, match="stopped after 0.05 s"):
+        session.run(f"{ENDLESS} where n < 0", seconds=0.05)
+    assert session.run("select 1", seconds=30).rows == [(1,)]
