@@ -168,7 +168,12 @@ class _Detector:
         for delimiter in ",;\t|":
             rows: list[list[str]] = []
             with suppress(CsvError):
-                rows.extend(islice(csv_reader(io.StringIO(head), delimiter=delimiter), SAMPLE_RECORDS))
+                rows.extend(
+                    islice(
+                        csv_reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True),
+                        SAMPLE_RECORDS,
+                    )
+                )
             holding = [n for n, row in enumerate(rows) if any(map(self._log_format, row))]
             if not holding:
                 continue
@@ -177,7 +182,9 @@ class _Detector:
             # A plain log splits at its commas too, but not into rows of one width, quoted or under a header.
             if any(len(rows[n]) != width for n in holding[:-1]):
                 continue
-            quoted = (f'(?m)(?:^|[{delimiter}])"{start.pattern}' for _, start, _ in self._text_logs)
+            quoted = (
+                f'(?m)(?:^|[{delimiter}] ?)"(?:{{""|{start.pattern})' for _, start, _ in self._text_logs
+            )
             if not (header and width > 1 and len(holding) > 1) and not any(
                 re.search(q, head) for q in quoted
             ):

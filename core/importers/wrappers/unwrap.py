@@ -144,7 +144,7 @@ def _joined(begun: str, piece: str, name: str, number: int) -> str:
 
 
 def _column(lines: Iterable[Numbered], layout: Layout, name: str) -> Iterator[Numbered]:
-    rows = csv_reader((line + "\n" for _, line in lines), delimiter=layout.delimiter)
+    rows = csv_reader((line + "\n" for _, line in lines), delimiter=layout.delimiter, skipinitialspace=True)
     number = 1
     try:
         for row in rows:

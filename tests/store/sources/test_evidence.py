@@ -123,6 +123,10 @@ LOG_SAVED_AS = {
     "csv, titled": lambda: table(
         [["Export"], [], ("Line", "Time"), *((x, STAMP) for x in LOG)], delimiter=";"
     ),
+    "csv of records, no header": lambda: table([(STAMP, shipped(line)) for line in LOG], delimiter="\t"),
+    "csv, spaced": lambda: table([("time", "line"), *((STAMP, line) for line in LOG)]).replace(
+        ',"2026', ', "2026'
+    ),
     "csv, one column": lambda: table([line] for line in LOG),
     "records behind a prefix": lambda: text(f'{STAMP} {{app="yk"}} {shipped(line)}' for line in LOG),
     "fluentd": lambda: text(f"{STAMP}\tkubernetes.var.log\t{shipped(line)}" for line in LOG),
