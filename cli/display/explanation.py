@@ -59,7 +59,7 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
         (), [("As of", f"event {result.idx}, {clock(result.at_ns)}"), *told.facts.items()], indent=2
     )
     for wait in told.waits:
-        _show_wait(wait, alone=told.kind == "pod")
+        _show_wait(wait, alone=told.kind == "pod" or wait.key == told.name)
     if told.other_asks:
         say()
         say(f"Not shown: {plural(told.other_asks, 'more ask')}, of other sizes or held by something else.")
@@ -88,6 +88,9 @@ def _show(told: Explanation, result: Explained, log: str, sources: bool) -> None
 def _show_wait(wait: WaitingAsk, alone: bool) -> None:
     if alone:
         heading(f"Why it waits: {HEADINGS[wait.reason][0].lower()}{HEADINGS[wait.reason][1:]}")
+    elif wait.key == wait.app:  # one of YARN's, which waits for its master
+        who = f"{wait.asks:,} applications wait" if wait.asks > 1 else "1 application waits"
+        heading(f"Why {who} (the oldest: {wait.app}, for {duration(wait.waited_ns)})")
     else:
         oldest = f"{abbreviate(wait.key)} of {wait.app}, {quantities(wait.resources)}, for {duration(wait.waited_ns)}"
         heading(

@@ -16,14 +16,15 @@ _MOST_DETAILS, _MOST_PODS = 10, 5
 
 def show_waiting(result: WaitingAt, log: str, at: str | None) -> None:
     pods, moment = result.pods, f"event {result.idx}, {clock(result.at_ns)}"
-    count = f"{plural(len(pods), 'pod')} {'was' if len(pods) == 1 else 'were'}" if pods else "No pod was"
+    noun = "application" if pods and all(pod.alloc_key == pod.app_id for pod in pods) else "pod"  # YARN's
+    count = f"{plural(len(pods), noun)} {'was' if len(pods) == 1 else 'were'}" if pods else "No pod was"
     say(f"{count} waiting after {moment}.", bold=True)
     is_whole = True
     for reason, group in groupby(pods, attrgetter("reason")):
         alike: dict[tuple[str, bool, bool], list[WaitingPod]] = {}
         for pod in group:
             alike.setdefault((pod.detail, pod.leak, pod.deadlock), []).append(pod)
-        heading(f"{HEADINGS[reason]}: {plural(sum(map(len, alike.values())), 'pod')}")
+        heading(f"{HEADINGS[reason]}: {plural(sum(map(len, alike.values())), noun)}")
         ranked = sorted(alike.values(), key=lambda its: (not (its[0].leak or its[0].deadlock), -len(its)))
         for its in ranked[:_MOST_DETAILS]:
             _show_alike(its)

@@ -26,6 +26,7 @@ Cause = Literal[
     "unknown",
     "not-sent",
     "not-bound",
+    "no-master",
 ]
 WaitingReason = Literal[
     "scheduling_gate",
@@ -37,6 +38,9 @@ WaitingReason = Literal[
     "gang",
     "other_scheduler",
     "not_a_leaf",
+    "no_nodes",
+    "master_limit",
+    "master_starting",
     "max_applications",
     "user_limit",
     "group_limit",

@@ -8,7 +8,7 @@ from heapq import merge
 
 from msgspec.structs import replace
 
-from hindcast.core.explain.answers import Why
+from hindcast.core.explain.answers import Reason, WaitingReason, Why
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book
@@ -52,13 +52,15 @@ class ExplainContext:
         violations: list[Violation],
         later: Iterable[Violation] = (),
         read_notes: Callable[[], Iterable[Record]] = tuple,
+        is_yarn: bool = False,
     ) -> None:
         """`violations` are established by now; `later` may hold those that the rest of the log establishes.
         `read_notes` gives an import's `noted` events, newest first."""
         self.history, self.state, self.violations = history, history.state, violations
         self._unproven = [v for v in later if v.idx <= self.state.idx < v.detected_idx]
-        self._read_notes = read_notes
+        self._read_notes, self.is_yarn = read_notes, is_yarn
         self.verdicts: dict[Hashable, Why] = {}  # of the nodes, on each kind of ask
+        self.unplaced_masters: dict[Hashable, tuple[WaitingReason, Reason]] = {}  # YARN's, by queue and note
         self.nodes = cache(SortedNodes)
         self.node_sizes = cache(_node_sizes)
         self.reserved_nodes = cache(_reserved_nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hindcast.core.explain import remarks
+from hindcast.core.explain import remarks, yarn
 from hindcast.core.explain.answers import Reason, Spell, WaitingAsk
 from hindcast.core.explain.context import ExplainContext, sizes_are_known
 from hindcast.core.explain.remarks import SLOT_SETTINGS
@@ -59,7 +59,9 @@ def blind_spots(context: ExplainContext, partition: Partition | None, waits: boo
         return
     if not state.unbroken:
         yield _LATE_OR_BROKEN
-    if not waits or partition is None:
+    if context.is_yarn and partition:
+        yield from yarn.blind_spots(context, partition, waits)
+    if not waits or partition is None or context.is_yarn:
         return
     yield from _missing_sources(context, partition)
     if state.cluster_only:
@@ -76,7 +78,10 @@ def blind_spots_of_list(context: ExplainContext) -> Iterator[str]:
         return
     if not state.unbroken and not state.cluster.pods:
         yield _LATE_OR_BROKEN
-    if state.scheduler != "yarn" and not state.cluster.pods:
+    if context.is_yarn:
+        yield "Containers that running applications wait for: a ResourceManager logs no requests."
+        return
+    if not state.cluster.pods:
         yield "Pods that never reached the scheduler, such as gated ones: import Kubernetes' list of pods too."
     for partition in state.partitions.values():
         yield from _missing_sources(context, partition)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from hindcast.core.explain import holds
-from hindcast.core.explain.answers import Explanation, Kind
+from hindcast.core.explain import holds, yarn
+from hindcast.core.explain.answers import Explanation, Kind, WaitingAsk
 from hindcast.core.explain.blocked import is_waiting
 from hindcast.core.explain.constraints import taint_text
 from hindcast.core.explain.context import ExplainContext
@@ -22,6 +22,8 @@ from hindcast.core.text.wording import duration, plural, quantities
 
 Living = Pod | Charge | ClusterPod | App | Node | Queue
 Facts = Iterator[tuple[str, str | None]]
+
+_NOT_LOGGED = "not in the log"
 
 
 def find(context: ExplainContext, partition: Partition | None, kind: Kind, name: str) -> Living | None:
@@ -66,7 +68,7 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
                 "removing" if thing.removing_idx else "schedulable" if thing.schedulable else "drained"
             )
             told.summary = f"is {'being removed' if thing.removing_idx else told.status}"
-            facts = _node_facts(thing)
+            facts = _node_facts(context, thing)
             everyone = thing.partition.pods.values()
             pods = (pod for pod in everyone if thing.id in (pod.reserved_node, pod.spec.required_node))
         case Queue():
@@ -78,10 +80,23 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
             )
     told.facts = {label: text for label, text in facts if text}
     told.waits, told.other_asks = waits_among(context, pods)
-    if told.waits and not isinstance(thing, Pod):
+    if context.is_yarn and isinstance(thing, App | Queue):
+        _add_waiting_masters(context, [thing] if isinstance(thing, App) else apps, told)
+    elif told.waits and not isinstance(thing, Pod):
         told.summary += (
             f", with {plural(sum(wait.asks for wait in told.waits) + told.other_asks, 'ask')} waiting"
         )
+
+
+def _add_waiting_masters(context: ExplainContext, apps: list[App], told: Explanation) -> None:
+    """Those that wait alike are explained together, through the oldest."""
+    alike: dict[tuple[str | None, str], WaitingAsk] = {}
+    for app in apps:
+        if yarn.waits_for_master(context, app):
+            wait = yarn.wait_of(context, app)
+            first = alike.setdefault((app.queue, wait.reason), wait)
+            first.asks += first is not wait
+    told.waits += alike.values()
 
 
 def _describe_unsent(context: ExplainContext, real: ClusterPod, told: Explanation) -> None:
@@ -138,6 +153,10 @@ def _held(partition: Partition, book: Book) -> str:
     return recorded if book.recorded == book.recounted else f"{recorded} (a recount finds {recounted})"
 
 
+def _at_least(partition: Partition, book: Book) -> str:
+    return f"at least {_held(partition, book)}" if book.recorded or book.recounted else _NOT_LOGGED
+
+
 def _if_any(partition: Partition, book: Book) -> str | None:
     return _held(partition, book) if book.recorded or book.recounted else None
 
@@ -166,6 +185,8 @@ def _app_facts(context: ExplainContext, app: App) -> Facts:
 def _next_for(context: ExplainContext, app: App) -> str | None:
     if timer := app.partition.timers.get(("completing", app.id)):
         return f"It completes in {duration(timer.due_ns - context.state.now_ns)}, unless it asks for more."
+    if context.is_yarn:
+        return None
     if leaving := [pod.key for pod in app.pods.values() if pod.releasing]:
         return f"The resource manager has yet to confirm the release of {some(leaving)}."
     if app.state == "Completing" and app.placeholder.recorded and not app.placeholder.recounted:
@@ -175,14 +196,21 @@ def _next_for(context: ExplainContext, app: App) -> str | None:
     return None
 
 
-def _node_facts(node: Node) -> Facts:
+def _node_facts(context: ExplainContext, node: Node) -> Facts:
     partition, listed = node.partition, node.allocated.entries
-    yield "Capacity", "not in the log" if node.capacity is None else quantities(node.capacity)
-    yield "Allocated", _held(partition, node.allocated)
+    yield "Capacity", _NOT_LOGGED if node.capacity is None else quantities(node.capacity)
+    is_partial = yarn.may_hold_more(context, partition, is_node=True)
+    yield (
+        "Allocated",
+        _at_least(partition, node.allocated) if is_partial else _held(partition, node.allocated),
+    )
     yield "Other schedulers", _if_any(partition, node.occupied)
     placed = partition.placed.get(node.id, {})
     apps = dict.fromkeys(pod.app.id for pod in placed.values())
-    yield "Pods", f"{len(placed):,}, of {some(apps)}" if placed else "none"
+    if placed:
+        yield "Pods", f"{'at least ' * is_partial}{len(placed):,}, of {some(apps)}"
+    else:
+        yield "Pods", _NOT_LOGGED if is_partial else "none"
     yield (
         "Held by nobody",
         some([key for key in listed if key not in placed and key not in partition.charges]),
@@ -198,7 +226,11 @@ def _queue_facts(context: ExplainContext, queue: Queue, apps: list[App]) -> Fact
     yield "Children", some([path for path, child in partition.queues.items() if child.parent == queue.path])
     states = Counter(app.state for app in apps if app.state not in FINISHED)
     yield "Applications", joined([f"{count:,} {state}" for state, count in states.most_common()]) or "none"
-    yield "Allocated", _held(partition, queue.allocated)
+    is_partial = yarn.may_hold_more(context, partition, is_node=False)
+    yield (
+        "Allocated",
+        _at_least(partition, queue.allocated) if is_partial else _held(partition, queue.allocated),
+    )
     yield "Pending", _if_any(partition, queue.pending)
     yield "Being preempted", _if_any(partition, queue.preempting)
     if queue.parent is None and (cluster := maximum_of(queue)):

@@ -92,6 +92,8 @@ def _phrase(event: Event, on_node: str) -> str:
             return f"loses its reservation{on_node}" + (f": {event.reason}" if event.reason else "")
         case d.PreemptionTried():
             return "preempts" if event.triggered else "tries to preempt, in vain"
+        case d.PodChanged(node=str()) if event == d.PodChanged(event.key, event.app, node=event.node):
+            return f"turns out to be on {event.node}"
         case d.Proposed():
             return f"a cycle proposes to place it{on_node}"
         case d.ProposalDropped():

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from msgspec import Struct
 
-from hindcast.core.explain import holds, remarks
+from hindcast.core.explain import holds, remarks, yarn
 from hindcast.core.explain.answers import WaitingReason
 from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.deadlocks import Deadlocks
@@ -26,6 +26,9 @@ HEADINGS: dict[WaitingReason, str] = {
     "gang": "The gang is not complete",
     "other_scheduler": "Left to another scheduler",
     "not_a_leaf": "In a queue that is no longer a leaf",
+    "no_nodes": "The cluster has no nodes",
+    "master_limit": "The limit on application masters is reached",
+    "master_starting": "Its master has not registered",
     "max_applications": "The queue runs as many applications as it may",
     "user_limit": "The user's limit is reached",
     "group_limit": "The group's limit is reached",
@@ -59,7 +62,11 @@ class WaitingPod(Struct, frozen=True, kw_only=True):
 def waiting_pods(context: ExplainContext) -> list[WaitingPod]:
     """By reason, and then the longest wait first."""
     order = list(HEADINGS)
-    rows = [*_asks(context), *(_unsent(context, real) for real in holds.unsent_pods(context))]
+    rows = [
+        *_asks(context),
+        *_accepted(context),
+        *(_unsent(context, real) for real in holds.unsent_pods(context)),
+    ]
     return sorted(rows, key=lambda row: (order.index(row.reason), -row.seconds, row.alloc_key))
 
 
@@ -86,6 +93,25 @@ def _asks(context: ExplainContext) -> Iterator[WaitingPod]:
                 violations=[violation.id for violation in why.leaks],
                 deadlock=deadlocks(partition).holds(pod),
             )
+
+
+def _accepted(context: ExplainContext) -> Iterator[WaitingPod]:
+    """YARN logs no requests, so an application stands for its master."""
+    for partition in context.state.partitions.values() if context.is_yarn else ():
+        for app in partition.apps.values():
+            if yarn.waits_for_master(context, app):
+                wait = yarn.wait_of(context, app)
+                yield WaitingPod(
+                    namespace=None,
+                    pod=None,
+                    alloc_key=app.id,
+                    app_id=app.id,
+                    queue=app.queue,
+                    partition=partition.name,
+                    seconds=wait.waited_ns / SECOND_NS,
+                    reason=wait.reason,
+                    detail=wait.reasons[0].text,
+                )
 
 
 def _unsent(context: ExplainContext, real: ClusterPod) -> WaitingPod:

@@ -12,6 +12,7 @@ from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.endings import describe_ended, outside_ending, own_ending, rejected_application
 from hindcast.core.explain.lives import Life, Mention
 from hindcast.core.explain.spells import PodName, follow
+from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
 from hindcast.core.text.suggest import quoted, unknown
@@ -115,6 +116,8 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
         until = _step_end(log, max(ending.idx if ending else 0, life.last_idx))
         around = [mention for mention in around if mention.idx <= until]
         describe_ended(context, life, ending and as_record(log.event(ending.idx)), told)
+        if life.kind == "node" and ending and (why := _why_lost(log, life)):
+            told.summary += f", because {why}"
     if partition and told.waits:
         _trace_waits(log, context, partition, told)
     elif life.kind == "pod":
@@ -127,6 +130,12 @@ def _explain(log: Log, context: ExplainContext, lives: list[Life]) -> Explanatio
             f"The log was pruned, so most of what happened before event {log.first_idx} is gone."
         )
     return told
+
+
+def _why_lost(log: Log, node: Life) -> str | None:
+    """Another thread says so, just before the node's removal or just after it."""
+    notes = (log.event(mention.idx).body for mention in reversed(node.mentions) if mention.type == "noted")
+    return next((note["text"] for note in notes if note["topic"] == Topic.NODE_LOST), None)
 
 
 def _step_end(log: Log, idx: int) -> int:

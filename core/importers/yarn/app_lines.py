@@ -102,6 +102,7 @@ def _forgotten(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEv
 @reads(rf"Application (?:Attempt )?{ATTEMPT} is done")
 def _attempt_done(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
     manager.held_back.pop(line.app, None)
+    manager.left_out.discard(line.app)
     yield SawReserving(*line.at, line.app, holds_some=False)
 
 

@@ -63,9 +63,9 @@ def _transition(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceE
         manager.habits.has_transitions = True
         if (recovering := manager.recovering) and recovering.key == line.key:
             yield from _grant(manager, line._replace(size=recovering.size), node_will_say=False)
-    elif old == "ALLOCATED" and line.key in manager.unsized_containers and not manager.habits.lacks_sizes:
-        manager.habits.lacks_sizes = True
-        yield line._replace(key="", app="").note(Topic.CONTAINERS_UNLOGGED, "no line gives their size")
+    elif old == "ALLOCATED" and line.key in manager.unsized_containers and line.app not in manager.left_out:
+        manager.left_out.add(line.app)
+        yield line._replace(key="").note(Topic.CONTAINERS_UNLOGGED, "no line gives their size")
 
 
 @reads(rf"Recovering container \[{CONTAINER},.*? Capability: {SIZE}")

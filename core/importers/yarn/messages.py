@@ -52,7 +52,6 @@ class LogHabits:
     version: str = ""
     logs_releases: bool | None = None  # None until the source has named itself
     logs_placements: bool = False
-    lacks_sizes: bool = False  # of containers, as when the audit lines go to another file
     waits_for_nodes: bool = True  # a node keeps a killed container until its NodeManager reports it gone
     # A search for one node finds no transitions, and one for an application no line without its ID.
     has_transitions: bool = False
@@ -90,6 +89,7 @@ class ResourceManager:
     )  # their next queue's parents, innermost first
     activation: MatchedLine | None = None  # the last line that said whether one was activated
     held_back: dict[str, str] = field(default_factory=dict)  # why their queue has not activated them
+    left_out: set[str] = field(default_factory=set)  # their attempt has a container whose size no line gave
     # Queues
     totals_in_move: dict[str, MatchedLine] = field(default_factory=dict)
     counts_more: bool = False  # the queues' totals follow rules that the log does not show
