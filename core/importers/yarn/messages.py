@@ -68,8 +68,8 @@ class LogHabits:
 
 
 @dataclass
-class ResourceManager:
-    """What is known of the one that is active. Each start or takeover begins a new one."""
+class ManagerMemory:
+    """What is known of the active ResourceManager. Each start or takeover begins a new one."""
 
     habits: LogHabits
     # Nodes
@@ -98,7 +98,7 @@ class ResourceManager:
         return any(map(now.follows, self.totals_in_move.values()))
 
 
-Reader = Callable[[ResourceManager, MatchedLine], Iterable[SourceEvent] | None]
+Reader = Callable[[ManagerMemory, MatchedLine], Iterable[SourceEvent] | None]
 R = TypeVar("R", bound=Reader)
 _READERS: dict[str, list[tuple[re.Pattern[str], Reader]]] = {}  # by their messages' first letters
 _ABOUT_NODE: list[tuple[re.Pattern[str], Reader]] = []  # their messages begin with a node's name

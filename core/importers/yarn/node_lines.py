@@ -18,8 +18,8 @@ from hindcast.core.importers.yarn.messages import (
     APP,
     CONTAINER,
     SIZE,
+    ManagerMemory,
     MatchedLine,
-    ResourceManager,
     reads,
     sizes,
 )
@@ -36,7 +36,7 @@ _LOSSES = {
 
 
 @reads(rf"NodeManager from node .* capability: {SIZE}, assigned nodeId (?P<node>[^\s,]+)")
-def _registered(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _registered(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     manager.capacities[line.node] = line.size or {}
     if line.node in manager.unsized_nodes:
         manager.unsized_nodes.remove(line.node)
@@ -44,20 +44,20 @@ def _registered(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceE
 
 
 @reads(r"Added node (?P<node>\S+) cluster")
-def _added(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _added(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     if line.node not in manager.capacities:
         manager.unsized_nodes.add(line.node)
     yield SawNodeAdded(*line.at, line.node, manager.capacities.get(line.node))
 
 
 @reads(r"Removed node (?P<node>\S+) cluster")
-def _removed(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _removed(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield from end_reservation(manager, line)
     yield SawNodeRemoved(*line.at, line.node)
 
 
 @reads(rf"Update resource on node: (?P<host>\S+) from: <[^>]*>, to: {SIZE}")
-def _resized(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _resized(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     """It gives the port only if the cluster is set up for several nodes on a host."""
     host, known = line.found["host"], (*manager.capacities, *manager.unsized_nodes)
     nodes = [node for node in known if host in (node, node.rpartition(":")[0])]
@@ -68,29 +68,29 @@ def _resized(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEven
 
 @reads(r"Put Node (?P<node>\S+) in DECOMMISSIONING")
 @reads(r"Node (?P<node>\S+) in DECOMMISSIONING is recommissioned")
-def _decommissioning(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _decommissioning(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield SawNodeSchedulable(*line.at, line.node, line.found[0].endswith("recommissioned"))
 
 
 @reads(r"Node (?P<node>\S+) reported UNHEALTHY with details: (?P<details>.*)")
-def _unhealthy(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _unhealthy(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield line.note(Topic.NODE_LOST, f"it reported UNHEALTHY: {line.found['details'].strip()}")
 
 
 @reads(rf"(?P<node>[^ ]++) Node Transitioned from (?!NEW)\w+ to (?P<state>{'|'.join(_LOSSES)})\b")
-def _lost(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _lost(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield line.note(Topic.NODE_LOST, _LOSSES[line.found["state"]])
 
 
 @reads(r"Disallowed NodeManager .*")
 @reads(r"NodeManager from +\S+ doesn't satisfy minimum allocations.*")
-def _refused(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _refused(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield line.note(Topic.NODE_REFUSED, line.found[0])
 
 
 @reads(rf"Reserved container[= ]{CONTAINER},? on node[= ]{_HOST}(?:.* with resource={SIZE})?")
 @reads(rf"Application .* reserved container {CONTAINER} on node {_HOST}")
-def _reserved(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _reserved(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     held = manager.reservations.get(line.node)
     if held is None or held.key != line.key:
         yield from end_reservation(manager, line)
@@ -101,13 +101,13 @@ def _reserved(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEve
 
 
 @reads(rf"Application {APP} unreserved +on node {_HOST}(?:.* currentReservation <(?P<left>[^>]*)>)?")
-def _unreserved(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def _unreserved(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     yield from end_reservation(manager, line)
     if line.found["left"] and not sizes(line.found["left"]):
         yield SawReserving(*line.at, line.app, holds_some=False)
 
 
-def end_reservation(manager: ResourceManager, line: MatchedLine) -> Iterator[SourceEvent]:
+def end_reservation(manager: ManagerMemory, line: MatchedLine) -> Iterator[SourceEvent]:
     if held := manager.reservations.pop(line.node, None):
         yield SawUnreserved(*line.at, held.key, held.app, line.node)
         yield SawAskRemoved(*line.at, held.key, held.app, termination=STOPPED)

@@ -19,7 +19,7 @@ from hindcast.core.importers.source_events import (
 )
 from hindcast.core.importers.yarn import app_lines, container_lines, node_lines, queue_lines
 from hindcast.core.importers.yarn.layouts import LINE, line_time, start_time
-from hindcast.core.importers.yarn.messages import LogHabits, MatchedLine, ResourceManager, find_reader, sizes
+from hindcast.core.importers.yarn.messages import LogHabits, ManagerMemory, MatchedLine, find_reader, sizes
 from hindcast.core.model.events.notes import Topic
 
 _MODULES_WITH_READERS = (app_lines, container_lines, node_lines, queue_lines)
@@ -37,7 +37,7 @@ class YarnParser:
     def __init__(self, zone: tzinfo = UTC) -> None:
         self._zone = zone
         self._habits = LogHabits()
-        self._manager = ResourceManager(self._habits)
+        self._manager = ManagerMemory(self._habits)
         self._starting: Place | None = None  # held back until the banner has given the version
         self._fresh = False  # the process has started and has not been active yet
         self._damaged: SawAlive | None = None  # no hole if the log ends there
@@ -124,7 +124,7 @@ class YarnParser:
 
     def _started(self, at: Place, version: re.Match[str] | None) -> Iterator[SourceEvent]:
         habits = self._habits
-        self._starting, self._manager = None, ResourceManager(habits)
+        self._starting, self._manager = None, ManagerMemory(habits)
         yield SawStart(*at, "yarn", f"Hadoop {version[1]}" if version else None)
         if version:
             number, is_vendors = (int(version[2]), int(version[3])), bool(version[4])

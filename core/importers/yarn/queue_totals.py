@@ -35,7 +35,8 @@ class QueueMemory:
     leaving: dict[str, Amount] = field(default_factory=dict)
     differs_since_ns: dict[str, int] = field(default_factory=dict)  # and is not proven yet
     suspect_moves: dict[str, tuple[str, int]] = field(default_factory=dict)  # the application and the event
-    paths: dict[str, str] = field(default_factory=dict)  # by the name that lines use
+    # By the name that lines use, and the number of queues then known.
+    paths: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     # By application.
     reserving: dict[str, SawReserving] = field(default_factory=dict)
     without_queue: set[App] = field(default_factory=set)
@@ -137,16 +138,15 @@ def _memory(importer: ImportState) -> QueueMemory:
 def _path(
     importer: ImportState, memory: QueueMemory, name: str, needed: bool, seen: SourceEvent
 ) -> str | None:
-    """Before Hadoop 3.3, most lines give a queue's own name, which no other queue may have."""
+    """Before Hadoop 3.3, most lines give only a queue's own name, which two parents may share."""
     queues = importer.partition.queues
     if name in queues:
         return name
-    if memory.paths.get(name) not in queues:
-        found = [path for path in queues if path.endswith(f".{name}")]
-        if len(found) != 1:
-            return ensure_queue(importer, seen, name) if needed and not found else None
-        memory.paths[name] = found[0]
-    return memory.paths[name]
+    if (name, len(queues)) not in memory.paths:
+        memory.paths[name, len(queues)] = [path for path in queues if path.endswith(f".{name}")]
+    if not (found := memory.paths[name, len(queues)]) and needed:
+        return ensure_queue(importer, seen, name)
+    return found[0] if len(found) == 1 else None
 
 
 def _most_besides(importer: ImportState, memory: QueueMemory, path: str) -> Amount | None:

@@ -138,3 +138,8 @@ def test_a_busy_queue_raises_no_suspicion(seed):
     lines = written(busy_queue(seed))
     assert Imported(lines).of("Observed")
     assert Imported(lines).violations == Imported(lines[30 + 50 * seed :]).violations == []
+
+
+def test_a_name_that_two_parents_share_is_not_judged():
+    other = f"Accepted application {APP[:-1]}2 from user: bo, in queue: root.lab.teams.x"
+    assert found([*job("3.3.6"), total(2, "teams"), ("CapacityScheduler", other), total(0, "teams")]) == []
