@@ -1,6 +1,7 @@
 from hindcast.cli.options import JsonOption
 from hindcast.cli.output import print_columns, print_json, say
 from hindcast.cli.progress import progress_bar
+from hindcast.core.text.shell import command_line
 
 
 def command(as_json: JsonOption = False) -> None:
@@ -32,6 +33,8 @@ def command(as_json: JsonOption = False) -> None:
     print_columns(result.leaks.columns, result.leaks.rows)
     say()
     say(f"The log is still in {result.log}, for you to try the commands under 'Look further'.")
+    say("To look around it in a web browser:")
+    say(f"  {command_line('browse', result.log)}", bold=True)
 
 
 def _prompt(line: str) -> None:

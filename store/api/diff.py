@@ -17,5 +17,10 @@ def diff(log: LogOrLocation, start: At, to: At) -> Diff:
     """Compare the state after `start` with the state after `to`. 0 is before the first event."""
     with open_log(log) as opened:
         from_idx, to_idx = opened.resolve(start), opened.resolve(to)
-        before, after = (Inventory(opened.history_at(idx).state) for idx in (from_idx, to_idx))
+        history = opened.history_at(from_idx)
+        before = Inventory(history.state)
+        is_on_the_way = opened.snapshot_before(to_idx) <= from_idx <= to_idx
+        after = Inventory(
+            (opened.fold(history, to_idx) if is_on_the_way else opened.history_at(to_idx)).state
+        )
     return Diff(from_idx, to_idx, list(changed_objects(before, after)), list(moved_books(before, after)))

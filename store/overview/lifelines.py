@@ -1,15 +1,19 @@
 """An object's life as periods on an axis, with the lives of what it holds."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from hindcast.core.explain.answers import Kind
+from hindcast.core.forensics.findings import Finding
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.search import POD_NAME
 from hindcast.store.overview.series import ObjectName, owned_by
+from hindcast.store.overview.standing import objects_of
 
 MOST_HELD = 30
+_MOST_FINDINGS = 5
 _MOST_PERIODS = 200
 
 _ON_NODE = "coalesce(' on ' || node_id, '')"
@@ -37,12 +41,13 @@ _LINES: dict[Kind, tuple[str, list[tuple[str, str, str]]]] = {
     ),
     "queue": ("queue", [("State", "queue_spans", "state, ''")]),
 }
-# The table of what each kind holds, and the column that names each.
+# What each kind holds, and the tables that have those.
 _HELD: dict[Kind, tuple[Kind, tuple[str, ...]]] = {
     "application": ("pod", ("ask_spans", "allocation_spans")),
     "node": ("pod", ("allocation_spans", "charge_spans")),
     "queue": ("application", ("app_spans",)),
 }
+# What each kind can be in or on: the kind, the table and the column.
 _TOUCHED: dict[Kind, list[tuple[Kind, str, str]]] = {
     "pod": [
         *(("application", table, "app_id") for table in ("ask_spans", "allocation_spans", "pod_spans")),
@@ -75,6 +80,25 @@ def own_lifelines(log: Log, owner: ObjectName) -> list[Lifeline]:
         for _, period in _periods(log, table, words, column, owner.partition, [owner.name]):
             by_title.setdefault(title, []).append(period)
     return [Lifeline(title, _joined(periods)) for title, periods in by_title.items()]
+
+
+def finding_lifelines(found: Iterable[Finding], owner: ObjectName) -> list[Lifeline]:
+    """The first few findings that name it."""
+    naming = (
+        next(
+            (
+                v
+                for v in finding.violations
+                if v.partition == owner.partition and (owner.kind, owner.name) in objects_of(v)
+            ),
+            None,
+        )
+        for finding in found
+    )
+    return [
+        Lifeline("Finding", [Period(v.idx, v.healed_idx, v.certainty, v.message)])
+        for v in islice(filter(None, naming), _MOST_FINDINGS)
+    ]
 
 
 def held_lifelines(log: Log, owner: ObjectName, idx: int) -> list[Lifeline]:

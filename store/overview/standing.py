@@ -90,6 +90,17 @@ class Standing:
             "followed" if kind not in self._unreported else "read" if book in self._read else "unreported",
         )
 
+    def may_have_waits(self) -> bool:
+        """If not, there is no need to fold the state. In an import, a mere note can tell of a wait."""
+        unplaced = (
+            ("ask_spans", "true"),
+            ("allocation_spans", "releasing is not null"),
+            ("pod_spans", "(coalesce(node_id, '') = '' or hold is not null)"),
+        )
+        return bool(self._open or self._unreported) or any(
+            self.rows(table, "1", f"{test} limit 1") for table, test in unplaced
+        )
+
     def findings_on(self, kind: Kind, partition: str, name: str) -> list[Finding]:
         return self._findings_by_object.get((kind, partition, name), [])
 

@@ -26,6 +26,7 @@ _TICK_STEPS_EVENTS = tuple(leading * 10**power for power in range(19) for leadin
 
 Point = tuple[float, int | None]  # a share of the axis, and the value from there on; None is unknown
 Style = Literal["recounted", "recorded", "leaked", "pending"]
+Series = tuple[Style, Sequence[Point]]
 
 
 class Layer(NamedTuple):
@@ -70,7 +71,7 @@ def percent(share: float) -> float:
     return round(100 * min(max(share, 0), 1), 3)
 
 
-def layers(*series: tuple[Style, Sequence[Point]]) -> list[Layer]:
+def layers(*series: Series) -> list[Layer]:
     """Step lines on one scale, which includes zero. The last is drawn on top."""
     values = [0, *(value for _, points in series for _, value in points if value is not None)]
     low, high = min(values), max(values)

@@ -8,6 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Te
 from jinja2.runtime import Context
 
 from hindcast.core.forensics import findings, narration
+from hindcast.core.invariants.evidence import OLDER_THAN_LOG
 from hindcast.core.model.resources import Quantities
 from hindcast.core.text import times, wording
 from hindcast.core.text.shell import command_line
@@ -106,4 +107,5 @@ def environment(*packages: str) -> Environment:
     made.filters |= {function.__name__: function for function in filters}
     made.filters["number"] = "{:,}".format
     made.tests["in_cycle"] = evidence.in_cycle
+    made.tests["older_than_log"] = lambda violation: violation.message.endswith(OLDER_THAN_LOG)
     return made

@@ -16,7 +16,7 @@ from hindcast.store.report.evidence import evidence_for
 from hindcast.store.report.look import MOST_ROWS, environment, render_with_pod_names, short_name
 from hindcast.store.report.timeline import timeline
 from hindcast.store.report.verdict import verdict_on
-from hindcast.store.report.waits import held_by_leaks
+from hindcast.store.report.waits import summarise_waits
 
 _MOST_DETAILED = 3
 
@@ -28,13 +28,14 @@ def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
     gaps = coverage.gaps if coverage else []
     detailed = [evidence_for(log, finding) for finding in found[:_MOST_DETAILED]]
     queues = queue_tree(Standing(log, log.last_idx, found))
+    history = log.history_at()
     shown = {
         "name": name,
         "span": (log.time_of(log.first_idx), log.time_of(log.last_idx)) if log.last_idx else None,
-        "state": log.history_at().state,
+        "state": history.state,
         "found": found,
         "verdict": verdict,
-        "blocked": held_by_leaks(log) if found else None,
+        "waits": summarise_waits(log, history) if found else None,
         "diagnosis": diagnose_findings(
             log,
             found,

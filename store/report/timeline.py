@@ -6,14 +6,16 @@ from itertools import accumulate
 
 from hindcast.core.forensics.coverage import KnownGap
 from hindcast.core.forensics.findings import Finding
+from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.text.wording import figure
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.axis import Axis, indexes_along, times_of
 from hindcast.store.overview.series import ObjectName, pending_asks, usage
-from hindcast.store.report.charts import Chart, Lane, Mark, Point, layers, percent, ticks
+from hindcast.store.report.charts import Chart, Lane, Mark, Point, Series, layers, percent, ticks
 
 SAMPLES = 500
 _MOST_MARKS = 200  # of each kind
+_USAGE_BOOKS = {"node": "node.allocated", "queue": "queue.allocated", "application": "app.allocated"}
 
 
 def usage_chart(
@@ -22,10 +24,13 @@ def usage_chart(
     """What the pods hold, with what the findings have leaked drawn on top of it, and the asks that wait."""
     indexes = indexes_along(log, axis, SAMPLES)
     used = usage(log, indexes, resource, owner)
-    booked = [held + leaked for held, leaked in zip(used, _leaked(found, indexes, resource), strict=True)]
-    series = layers(("leaked", _points(booked)), ("recounted", _points(used)))
+    booked = [
+        amount + leaked for amount, leaked in zip(used, _leaked(found, indexes, resource, owner), strict=True)
+    ]
+    held: Series = ("recounted", _points(used))
+    series = layers(held) if booked == used else layers(("leaked", _points(booked)), held)
     scale = f"up to {figure(resource, max(booked))}"
-    lanes = [Lane(f"{resource} in use", scale, series[booked == used :], tall=True)]
+    lanes = [Lane(f"{resource} in use", scale, series, tall=True)]
     if owner is None or owner.kind != "node":
         asks = pending_asks(log, indexes, owner)
         lanes.append(Lane("Pending", f"up to {max(asks):,}", layers(("pending", _points(asks)))))
@@ -43,13 +48,26 @@ def _points(values: Sequence[int]) -> list[Point]:
     return [(n / SAMPLES, value) for n, value in enumerate(values)]
 
 
-def _leaked(found: Sequence[Finding], indexes: Sequence[int], resource: str) -> list[int]:
-    """On the nodes or in the queues, whichever has lost more: one leak is often in both."""
-    changes = {book: [0] * (len(indexes) + 1) for book in ("node.allocated", "queue.allocated")}
+def _leaked(
+    found: Sequence[Finding], indexes: Sequence[int], resource: str, owner: ObjectName | None
+) -> list[int]:
+    """For the cluster, what its nodes or its queues have lost, whichever is more: one leak is often in both."""
+    changes = {book: [0] * (len(indexes) + 1) for book in _USAGE_BOOKS.values()}
     for v in (violation for finding in found for violation in finding.violations):
-        excess = (v.excess or {}).get(resource, 0)
-        counted = v.book == "node.allocated" or (v.book, v.queue) == ("queue.allocated", "root")
-        if v.book and counted and v.certainty == "proven" and excess > 0:
+        if owner is None:
+            counted = v.book == "node.allocated" or (v.book, v.queue) == ("queue.allocated", "root")
+        else:
+            counted = (v.book, v.partition, v.book_owner) == (
+                _USAGE_BOOKS[owner.kind],
+                owner.partition,
+                owner.name,
+            )
+        if (
+            v.book
+            and counted
+            and v.certainty == "proven"
+            and (excess := (v.excess or {}).get(resource, 0)) > 0
+        ):
             changes[v.book][bisect_left(indexes, v.idx)] += excess
             changes[v.book][-1 if v.healed_idx is None else bisect_left(indexes, v.healed_idx)] -= excess
     return list(map(max, *map(accumulate, changes.values())))[:-1]
@@ -81,4 +99,4 @@ def _marks(log: Log, axis: Axis, found: Sequence[Finding], gaps: Sequence[KnownG
 def _period(log: Log, finding: Finding) -> tuple[int, int, str]:
     healed, violation = finding.last_healed, finding.violation
     last = healed.healed_idx if healed and healed.healed_idx else log.last_idx
-    return violation.idx, last, f"{violation.certainty.capitalize()}: {violation.message}"
+    return violation.idx, last, f"{violation.certainty.capitalize()}: {abbreviate(violation.message)}"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from hindcast.core.errors import HindcastError, InputError
 from hindcast.store.execution.workers import Sidecar
-from hindcast.store.log.location import Location
+from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import open_log
 
 _MOST_KEPT = 32
@@ -114,7 +114,9 @@ class JobQueue:
         try:
             return self._sidecar.run(Job.run, job) if self._sidecar else job.run()
         except HindcastError as error:
-            return JobFailure(str(error), lasting=isinstance(error, InputError))
+            return JobFailure(
+                str(error).removeprefix(f"{display(job.location)}: "), lasting=isinstance(error, InputError)
+            )
         except Exception:  # noqa: BLE001
             traceback.print_exc()
             return JobFailure("This is a bug in Hindcast; its standard error has the details.", lasting=True)

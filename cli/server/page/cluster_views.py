@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hindcast.cli.server.page.cursor import coverage
 from hindcast.cli.server.page.visit import Visit
 from hindcast.core.model.books import levels
+from hindcast.store.log.location import Location
+from hindcast.store.log.reader import Log
 from hindcast.store.overview.applications import applications
 from hindcast.store.overview.nodes import NodeRow, nodes
 from hindcast.store.overview.queues import queue_tree, telling_resources
 from hindcast.store.report.verdict import verdict_on
-from hindcast.store.report.waits import held_by_leaks, waits_by_reason
+from hindcast.store.report.waits import WaitSummary, summarise_waits
+from hindcast.store.service.state_cache import StateCache
 
 T = TypeVar("T")
 Shown = dict[str, Any]
@@ -42,14 +46,14 @@ def paged(visit: Visit, rows: Sequence[T], size: int = _PAGE_ROWS) -> Paged[T]:
 
 
 def verdict_view(visit: Visit) -> Shown:
-    found, background = visit.found, visit.background
+    found = visit.found
     return {
         "verdict": verdict_on(visit.log, found),
         "roots": [queue for queue in queue_tree(visit.standing) if not queue.depth],
         "node_count": visit.standing.rows("node_spans", "count(*)")[0][0],
         "drifts": list(visit.standing.drifts.values()),
         "coverage": coverage(visit),
-        "blocked": visit.later(background.states, held_by_leaks) if found else None,
+        "waits": _waits(visit, visit.log.last_idx) if found else None,
         "diagnosis": visit.diagnosis() if found else None,
     }
 
@@ -85,7 +89,22 @@ def _cell(node: NodeRow, resource: str) -> MapCell:
 
 
 def waiting_view(visit: Visit) -> Shown:
-    return {"groups": visit.later(visit.background.states, waits_by_reason, visit.idx, key=visit.idx)}
+    return {"waits": _waits(visit, visit.idx) if visit.standing.may_have_waits() else WaitSummary()}
+
+
+def _waits(visit: Visit, idx: int) -> Any:
+    return visit.later(visit.background.states, _summarise_waits, idx, key=idx)
+
+
+def _summarise_waits(log: Log, idx: int) -> WaitSummary:
+    with _states(log.location).at(idx) as (cached, _):
+        return summarise_waits(log, cached.history)
+
+
+@cache
+def _states(location: Location) -> StateCache:
+    """It stays in the worker's process, so that stepping on or following folds only the new events."""
+    return StateCache(location, None)
 
 
 def applications_view(visit: Visit) -> Shown:

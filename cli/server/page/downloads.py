@@ -10,6 +10,7 @@ from hindcast.core.workloads.scenario.writer import request_line
 from hindcast.store.execution.progress import silent
 from hindcast.store.log.reader import Log
 from hindcast.store.report.page import render
+from hindcast.store.report.ticket import ticket
 
 
 def query_result(visit: Visit) -> Response:
@@ -19,6 +20,11 @@ def query_result(visit: Visit) -> Response:
 def report(visit: Visit) -> Response:
     page = visit.awaited(lambda: visit.later(visit.background.diagnoses, _report))
     return _attachment(visit, page, "text/html")
+
+
+def markdown_ticket(visit: Visit) -> Response:
+    text = visit.awaited(lambda: visit.later(visit.background.diagnoses, _ticket))
+    return _attachment(visit, text, "text/markdown")
 
 
 def reproduction(visit: Visit) -> Response:
@@ -31,6 +37,10 @@ def reproduction(visit: Visit) -> Response:
 
 def _report(log: Log) -> str:
     return render(log, findings(log.violations()), silent, None)
+
+
+def _ticket(log: Log) -> str:
+    return ticket(log, findings(log.violations()), silent, None)
 
 
 def _attachment(visit: Visit, text: str, media_type: str) -> Response:

@@ -11,6 +11,7 @@ from hindcast.cli.server.replies import position
 from hindcast.core.model.events import AnyEvent
 from hindcast.store.api.diff import Diff, diff
 from hindcast.store.log.reader import EventRow, Log
+from hindcast.store.overview.axis import times_of
 
 _PAGE_EVENTS = 50
 _BEFORE_THE_CURSOR = 8  # few enough that the cursor's own row is on the first screen
@@ -26,17 +27,11 @@ class ShortDiff(NamedTuple):
 
 def events_view(visit: Visit) -> Shown:
     log, before, after = visit.log, visit.number("before"), visit.number("after", -1)
-    if before:
-        split, wanted_before = before - 1, _PAGE_EVENTS
-    elif after >= 0:
-        split, wanted_before = after, 0
-    else:
-        split, wanted_before = visit.idx, _BEFORE_THE_CURSOR
-    split = min(split, log.last_idx)
+    split = min(before - 1 if before else after if after >= 0 else visit.idx, log.last_idx)
     # One more on each side tells whether there is another page.
     earlier, later = _matching(visit, 1, split, True), _matching(visit, split + 1, log.last_idx, False)
-    later_shown = later[: _PAGE_EVENTS - min(wanted_before, len(earlier))]
-    earlier_shown = earlier[: wanted_before and _PAGE_EVENTS - len(later_shown)]
+    later_shown = [] if before else later[: _PAGE_EVENTS - _BEFORE_THE_CURSOR * (after < 0)]
+    earlier_shown = [] if after >= 0 else earlier[: _PAGE_EVENTS - len(later_shown)]
     return {
         "events": [*reversed(earlier_shown), *later_shown],
         "has_earlier": len(earlier) > len(earlier_shown),
@@ -73,7 +68,7 @@ def changes_view(visit: Visit) -> Shown:
     else:
         since_idx = log.step_bounds(idx)[0] - 1 if idx >= log.first_idx else idx
     changes = visit.later(visit.background.states, _diff, since_idx, idx, key=(since_idx, idx))
-    return {"since_idx": since_idx, "changes": changes}
+    return {"since_idx": since_idx, "since_ns": times_of(log, [since_idx])[since_idx], "changes": changes}
 
 
 def _diff(log: Log, from_idx: int, to_idx: int) -> ShortDiff:

@@ -8,12 +8,20 @@ from hindcast.cli.server.page.cluster_views import Shown
 from hindcast.cli.server.page.visit import Visit
 from hindcast.core.errors import InputError
 from hindcast.core.explain.answers import Explanation, Kind
+from hindcast.core.explain.waiting import HEADINGS
+from hindcast.core.forensics.findings import findings
 from hindcast.core.model.events.base import DEFAULT_PARTITION
-from hindcast.core.text.suggest import quoted, unknown
+from hindcast.core.text.suggest import unknown
 from hindcast.store.api.explain import explain
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.axis import Axis, axis_between, times_of
-from hindcast.store.overview.lifelines import MOST_HELD, held_lifelines, own_lifelines, touched_by
+from hindcast.store.overview.lifelines import (
+    MOST_HELD,
+    finding_lifelines,
+    held_lifelines,
+    own_lifelines,
+    touched_by,
+)
 from hindcast.store.overview.search import pod_names, search
 from hindcast.store.overview.series import ObjectName
 from hindcast.store.report.charts import Chart, Tick, ticks
@@ -45,29 +53,36 @@ def object_view(visit: Visit) -> Shown:
     name = visit.request.query_params.get("name", "")
     owner = ObjectName(cast(Kind, visit["kind"]), visit["partition"] or DEFAULT_PARTITION, name)
     log, background = visit.log, visit.background
-    own = own_lifelines(log, owner)
-    if not own:
-        raise InputError(f"this log has no {owner.kind} named {quoted(name)}. Try the search.")
-    lines = [*own, *held_lifelines(log, owner, visit.idx)]
-    periods = [period for line in lines for period in line.periods]
-    first_idx = min(period.from_idx for line in own for period in line.periods)
-    last_idx = max(period.to_idx or log.last_idx for line in own for period in line.periods)
-    exists = first_idx <= visit.idx
-    return {
+    own = own_lifelines(log, owner)  # none if only events name it, as they do a rejected application
+    first_idx = min((period.from_idx for line in own for period in line.periods), default=0)
+    shown = {
         "owner": owner,
         "title": pod_names(log, [name]).get(name, name) if owner.kind == "pod" else name,
         "first_idx": first_idx,
+        "told": visit.later(background.states, _explain, owner, visit.idx)
+        if first_idx <= visit.idx
+        else None,
+        "reason_headings": HEADINGS,
+        "lines": own,
+    }
+    if not own:
+        return shown
+    lines = [*own, *finding_lifelines(visit.found, owner), *held_lifelines(log, owner, visit.idx)]
+    ends = {idx or log.last_idx for line in lines for period in line.periods for idx in period[:2]}
+    last_idx = max(period.to_idx or log.last_idx for line in own for period in line.periods)
+    return shown | {
         "lines": lines,
         "most_held": MOST_HELD,
-        "times": times_of(log, {log.last_idx, *(idx or 0 for period in periods for idx in period[:2])}),
+        "times": times_of(log, ends),
         "life": visit.later(background.charts, _life, owner, first_idx, last_idx, visit.resources[0]),
-        "told": visit.later(background.states, _explain, owner, visit.idx) if exists else None,
     }
 
 
 def _life(log: Log, owner: ObjectName, first_idx: int, last_idx: int, resource: str) -> DrawnLife:
     axis = axis_between(log, max(first_idx, log.first_idx), max(last_idx, log.first_idx))
-    usage = None if owner.kind == "pod" else usage_chart(log, axis, resource, owner)
+    usage = (
+        None if owner.kind == "pod" else usage_chart(log, axis, resource, owner, findings(log.violations()))
+    )
     return DrawnLife(axis, ticks(axis), usage, touched_by(log, owner))
 
 

@@ -37,6 +37,7 @@ VIEWS: dict[str, View] = {
     "finding": object_views.finding_view,
     "result.csv": downloads.query_result,
     "report.html": downloads.report,
+    "ticket.md": downloads.markdown_ticket,
     "reproduction.jsonl": downloads.reproduction,
 }
 _HEADERS = NO_SNIFFING | {

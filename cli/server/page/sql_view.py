@@ -18,7 +18,8 @@ from hindcast.cli.server.page.visit import Visit
 from hindcast.core.errors import InputError
 from hindcast.core.text.input_limits import MIB
 from hindcast.store.log.database.base import Row, RowStream
-from hindcast.store.log.views import views
+from hindcast.store.log.location import Location
+from hindcast.store.log.reader import open_log
 
 MOST_SECONDS = 10
 MOST_SHOWN_ROWS = 500
@@ -47,11 +48,14 @@ def cookbook() -> list[Recipe]:
     return [Recipe(title, sql.strip()) for title, sql in _RECIPE.findall(text)]
 
 
+@cache
+def _views(location: Location) -> list[Row]:
+    with open_log(location) as log, log.queries() as session, session.list_views() as (_, rows):
+        return list(rows)
+
+
 def sql_view(visit: Visit) -> Shown:
-    with visit.log.queries() as session:
-        names = views(visit.log.database.dialect)
-        listed = {name: session.run(f"select * from {name} limit 0").columns for name in names}
-    shown = {"views": listed, "cookbook": cookbook(), "columns": None, "problem": None}
+    shown = {"views": _views(visit.log.location), "cookbook": cookbook(), "columns": None, "problem": None}
     if not visit["q"]:
         return shown
     try:

@@ -18,7 +18,9 @@ from hindcast.store.overview.axis import place_of, times_of, whole_axis, zoomed
 from hindcast.store.overview.series import resources_of
 from hindcast.store.overview.standing import Standing
 
-_PATIENCE_S = 0.1  # for all of a view's jobs together. A small log's are mostly done by then
+_PATIENCE_S = 0.15  # for all of a view's jobs together. A small log's are mostly done by then
+_SMALL_LOG_EVENTS = 50_000
+_DOWNLOAD_POLL_S = 0.1
 _MOST_EXPERIMENTS = 20
 
 
@@ -39,7 +41,8 @@ class Visit:
         )
         self.place = place_of(log, self.whole, self.idx if at is None else at)
         self.link = Links(self.view, request.query_params, log.first_idx)
-        self._patient_until_s: float | None = None
+        is_small = log.last_idx - log.first_idx < _SMALL_LOG_EVENTS
+        self._patient_until_s = time.monotonic() + _PATIENCE_S * is_small
 
     def __getitem__(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -72,7 +75,6 @@ class Visit:
         self, queue: JobQueue, function: Callable[..., Any], *arguments: Any, key: Hashable = None
     ) -> Any:
         """A job's result, `Underway` or a `JobFailure`. `key` is what the result depends on, if not all it is given."""
-        self._patient_until_s = self._patient_until_s or time.monotonic() + _PATIENCE_S
         job = Job(function, self.log.location, self.log.last_idx, arguments)
         patience_s = max(self._patient_until_s - time.monotonic(), 0)
         return queue.result((function, (job.last_idx, arguments) if key is None else key), job, patience_s)
@@ -85,7 +87,7 @@ class Visit:
     def awaited(self, ask: Callable[[], Any]) -> Any:
         """For a download, which has nothing to show meanwhile."""
         while isinstance(result := ask(), Underway):
-            self._patient_until_s = None
+            time.sleep(_DOWNLOAD_POLL_S)
         if isinstance(result, JobFailure):
             raise InputError(result.message)
         return result

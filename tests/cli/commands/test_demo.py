@@ -12,6 +12,7 @@ def test_the_demo_finds_the_real_orphan_and_its_commands_give_what_it_showed(tmp
     assert "synthetic workload" in shown
 
     commands = [shlex.split(line)[2:] for line in shown.splitlines() if line.startswith("$ hindcast")]
+    assert shown.splitlines()[-1].split() == ["hindcast", "browse", commands[0][-1]]
     assert [command[0] for command in commands] == ["import", "bisect", "sql"]
     Path(commands[0][-1]).unlink()
     for command in commands:

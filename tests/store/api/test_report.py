@@ -1,7 +1,5 @@
-import re
-from html.parser import HTMLParser
-
 import pytest
+from support.browsing import Page
 from support.sample_logs import SIZE, healthy_steps, imported_steps, leaking_steps, write_log
 
 from hindcast import InputError, report
@@ -12,25 +10,9 @@ from hindcast.store.log.reader import open_log
 from hindcast.store.report.trace import TracedBook, trace
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-        self.text = re.sub(r"\s+", " ", self.text)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.links += [value for name, value in attrs if name in ("src", "href")]
-
-    def handle_data(self, data):
-        if self.lasttag != "style":
-            self.text += data
-
-
 def page_of(location, steps, tmp_path):
     report(write_log(location, steps), tmp_path / "page.html")
-    return Page(tmp_path / "page.html")
+    return Page((tmp_path / "page.html").read_text(encoding="utf-8"))
 
 
 def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
@@ -38,7 +20,7 @@ def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
     parts = [
         "The scheduler has leaked 1 GiB memory, 1.5 vcore of node capacity and of queue quota.",
         "2 proven findings in 18 events, 1 still open.",
-        "Since 1970-01-01 00:00:09Z, at event 17. It lasted 1 s, to the end of the log.",
+        "1970-01-01 00:00:09Z, at event 17. It lasted 1 s, to the end of the log.",
         "Whom it blocks",
         "Which bug",
         "What to do",
@@ -48,6 +30,7 @@ def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
         "scheduler.log:11",
         "booked as 1.5",
     ]
+    assert [part for part in parts if part not in page.text] == []
     assert sorted(parts, key=page.text.index) == parts
     assert all(link.startswith("https://issues.apache.org/") for link in page.links)
     assert "svg" in page.tags
