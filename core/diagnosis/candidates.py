@@ -180,7 +180,8 @@ def _headline_first(finding: Finding, violations: Iterable[Violation]) -> list[V
 def _candidate(fits: list[_Fit], version: str | None) -> Candidate:
     """From one bug's fits to the parts of one finding, the best first."""
     fit, bug = fits[0], fits[0].bug
-    likely = fit.outstanding and not fit.evidence.against and len(fit.evidence.for_) > 1
+    enough = len(fit.evidence.for_) >= (3 if fit.evidence.unknown else 2)
+    likely = fit.outstanding and enough and not fit.evidence.against
     return Candidate(
         bug.id,
         bug.title,

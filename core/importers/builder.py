@@ -22,7 +22,7 @@ from hindcast.core.importers.source_events import (
 )
 from hindcast.core.importers.timeline import allocations, apps, cluster, pod_check, swaps, usage
 from hindcast.core.importers.timeline.allocations import settle_held, write_held
-from hindcast.core.importers.timeline.empty_apps import suspect_empty_applications
+from hindcast.core.importers.timeline.empty_apps import EMPTY_NS, suspect_empty_applications
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
 from hindcast.core.importers.timeline.memory import NEVER
 from hindcast.core.importers.timeline.merge import Ordered, joined, merged
@@ -216,7 +216,10 @@ class Timeline:
             self.close(feed)
         importer.deadlines.run_until(NEVER)
         pod_check.conclude_pod_check(importer)
-        suspect_empty_applications(importer, SawEnd(importer.heard_ns, "", ""), busy=())
+        young = {
+            app.id for app in importer.partition.apps.values() if importer.heard_ns - app.added_ns < EMPTY_NS
+        }
+        suspect_empty_applications(importer, SawEnd(importer.heard_ns, "", ""), young)
         self._cluster.finish()
         return self.summary()
 

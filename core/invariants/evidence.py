@@ -16,6 +16,7 @@ _CHECKS: dict[str, tuple[str, Invariant]] = {
     "orphan": (_NAMED_ORPHAN, "references"),
     "unlisted": (_NAMED_ORPHAN, "references"),
     "empty-holds-slot": ("empty", "app-state"),
+    "never-asked": ("empty", "stuck"),
 }
 
 

@@ -141,6 +141,8 @@ class CachedPod(Struct, rename="camel"):
     scheduler_name: str = ""
     creation_timestamp: str | None = None
     status: CachedStatus | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
 
 
 class CachedPodState(Struct, rename="camel"):

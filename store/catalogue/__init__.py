@@ -18,5 +18,8 @@ def known_bugs() -> dict[str, Bug]:
         if file.name.endswith(".toml")
         for bug in msgspec.toml.decode(file.read_bytes(), type=dict[str, list[Bug]])["bug"]
     ]
-    bugs.sort(key=lambda bug: (not bug.fixed, release_of(bug.first_fixed) or ()), reverse=True)
+    bugs.sort(
+        key=lambda bug: (not bug.fixed, not (bug.fixed or bug.commits), release_of(bug.first_fixed) or ()),
+        reverse=True,
+    )
     return {bug.id: bug for bug in bugs}

@@ -8,7 +8,11 @@ from collections import defaultdict
 from functools import partial
 
 from hindcast.core.config import ConfigError, parse_config
-from hindcast.core.importers.timeline.empty_apps import suspect_empty_applications
+from hindcast.core.importers.timeline.empty_apps import (
+    EMPTY_NS,
+    suspect_empty_applications,
+    suspect_never_asked,
+)
 from hindcast.core.importers.timeline.endings import refute_orphan
 from hindcast.core.importers.timeline.feeds import CoverageTracker
 from hindcast.core.importers.timeline.memory import NEVER, LogPosition, Orphan
@@ -140,7 +144,9 @@ def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, cove
     withdraw(importer, seen, "orphan", standing=view.listed)
     withdraw(importer, seen, "unlisted", standing=view.allocations)
     compare_shim_cache(importer, seen, view.pods)
-    suspect_empty_applications(importer, seen, busy)
+    young = busy | view.changed_since(view.stamp_ns - EMPTY_NS)
+    suspect_empty_applications(importer, seen, young)
+    suspect_never_asked(importer, seen, sorted(view.apps.keys() - young - view.apps_with_waiting_pods))
 
 
 def _lists_foreign_pods(importer: ImportState, view: DumpView) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import SawSnapshot, Tally
-from hindcast.core.importers.yunikorn.shim_cache import cached_pods
+from hindcast.core.importers.yunikorn.shim_cache import cached_pods, waiting_applications
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import MAX_QUANTITY, Quantities
 from hindcast.core.model.state import FINISHED
@@ -41,6 +41,7 @@ class DumpView:
         self.version = version_in(cluster) if cluster else None
         cache = dump.rm_diagnostics.cache if dump.rm_diagnostics else None
         self.pods = cached_pods(cache) if cache else {}
+        self.apps_with_waiting_pods = waiting_applications(cache) if cache else set()
         self.config = _config_text(dump.config or {})
         self.marks_preempted = any(held.preempted for held in self.allocations.values())
 

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from hindcast.core.importers.source_events import RealPod
-from hindcast.core.kubernetes.describe import stamp_ns
+from hindcast.core.kubernetes.describe import app_id, stamp_ns
+from hindcast.core.kubernetes.objects import Metadata
 from hindcast.core.yunikorn.wire import CachedPod, CachedPodState, CachedStatus, ShimCache
 
 
@@ -13,6 +14,24 @@ def cached_pods(cache: ShimCache) -> dict[str, RealPod]:
         pod.uid: _real_pod(name, pod, states.get(name) or CachedPodState())
         for name, pod in (cache.pods or {}).items()
         if pod.uid
+    }
+
+
+def waiting_applications(cache: ShimCache) -> set[str]:
+    """Those that have a pod without a node. The shim may make up a name in either of two ways."""
+    return {
+        app_id(
+            Metadata(
+                uid=pod.uid,
+                namespace=name.partition("/")[0],
+                labels=pod.labels or {},
+                annotations=pod.annotations or {},
+            ),
+            unique,
+        )
+        for name, pod in (cache.pods or {}).items()
+        if not pod.node_name
+        for unique in (False, True)
     }
 
 

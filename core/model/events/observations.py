@@ -20,6 +20,7 @@ DisputeRule = Literal[
     "orphan",
     "unlisted",
     "empty-holds-slot",
+    "never-asked",
 ]
 
 

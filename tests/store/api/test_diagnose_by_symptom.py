@@ -35,7 +35,7 @@ def by_symptom(log, version=None):
 @pytest.mark.parametrize("name", ["release-race-1.6.3", "removal-race-1.8.0", "slot-leak-master"])
 def test_a_dump_alone_names_the_ticket(name, tmp_path):
     truth = truth_of(name)
-    diagnosed = diagnose(from_dump(name, tmp_path), scheduler_version=truth["version"])
+    diagnosed = diagnose(from_dump(name, tmp_path))
     assert [(c.fault, c.confidence) for c in diagnosed.candidates] == [(truth["bug"], "likely")]
     assert (diagnosed.version, diagnosed.matches, diagnosed.unexplained) == (truth["version"], [], [])
 
@@ -91,6 +91,20 @@ def test_unrelated_leaks_in_one_dump_each_get_their_ticket(tmp_path):
 
     diagnosed = diagnose(from_dump("release-race-1.6.3", tmp_path, leak_a_slot), scheduler_version="latest")
     assert {"YUNIKORN-3481", "YUNIKORN-3530"} <= set(named(diagnosed.candidates))
+
+
+@pytest.mark.parametrize(
+    ("age_s", "waiting_pods", "tickets"),
+    [(59, {}, []), (61, {}, ["YUNIKORN-3089"]), (61, {"ns/p": {"labels": {"applicationId": "blink"}}}, [])],
+)
+def test_an_application_that_stays_new_with_no_pod(age_s, waiting_pods, tickets, tmp_path):
+    def add_application(dump):
+        app = {"applicationID": "blink", "queueName": "root.services", "applicationState": "New"}
+        dump["applications"].append(app | {"submissionTime": dump["timestamp"] - age_s * 10**9})
+        dump["rmDiagnostics"] = {"cache": {"pods": waiting_pods}}
+
+    diagnosed = diagnose(from_dump("release-race-1.6.3", tmp_path, add_application))
+    assert named(diagnosed.candidates) == ["YUNIKORN-3481", *tickets]
 
 
 def test_a_person_is_told_how_sure_it_is_and_what_to_do(tmp_path):
