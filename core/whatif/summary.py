@@ -138,7 +138,7 @@ def conclusion(run: Run) -> str:
             parts.append(f"{verdict} in {', '.join(overall)}")
         elif queues := list(dict.fromkeys(map(queue_label, found))):
             more = f" and {len(queues) - _MOST_QUEUES:,} more" if queues[_MOST_QUEUES:] else ""
-            parts.append(f"{verdict} only for {', '.join(queues[:_MOST_QUEUES])}{more}")
+            parts.append(f"{verdict} for {', '.join(queues[:_MOST_QUEUES])}{more}")
     return "; ".join(parts) or "every difference is within noise"
 
 

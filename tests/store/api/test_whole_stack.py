@@ -15,6 +15,7 @@ RULES = {
     "running-pod-not-counted": "uncounted",
     "foreign-pod-not-counted": "uncounted-foreign",
     "phantom-allocation": "unbound",
+    "empty-application-stuck": "never-asked",
     "node-occupied": "node.occupied",
     "user-slot-held-by-finished-app": "user.running",
     "slot-held-by-finished-app": "queue.slots",
@@ -34,7 +35,7 @@ def test_the_findings_are_the_real_differences(name, tmp_path):
         (RULES[d["kind"]], subject)
         for d in differences
         if d["kind"] in RULES
-        for subject in d.get("apps") or [d.get("key") or d["name"]]
+        for subject in d.get("apps") or [d.get("key") or d.get("name") or d["app"]]
     }
     violations = replay(imported(tmp_path, name)).violations
 
