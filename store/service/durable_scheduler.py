@@ -55,7 +55,7 @@ class Counts:
 
 
 @dataclass(slots=True)
-class _Batch:
+class _PostedBatch:
     body: bytes
     key: str | None
     answer: Future[Reply] = field(default_factory=Future)
@@ -81,7 +81,7 @@ class DurableScheduler:
         self.on_commit: Callable[[], object] = lambda: None
         self.counts = Counts()
         self.outage: str | None = None  # why requests are being refused
-        self._waiting: list[_Batch] = []
+        self._waiting: list[_PostedBatch] = []
         self._stopping = self._woken = False
         self._retry_s = _FIRST_RETRY_S  # it grows until a commit succeeds: a full disk can still be opened
         self._changed = threading.Condition()
@@ -120,7 +120,7 @@ class DurableScheduler:
 
     def submit(self, body: bytes, key: str | None = None) -> Future[Reply]:
         """Queue a JSON list of requests, from any thread. After a `LogError`, repeat it with the same key."""
-        batch = _Batch(body, key)
+        batch = _PostedBatch(body, key)
         with self._changed:
             if self._stopping or self.outage:
                 raise LogError(self.outage or "the service is stopping.")
@@ -177,7 +177,7 @@ class DurableScheduler:
             HEARTBEAT_S if due_ns is None else min(HEARTBEAT_S, (due_ns - self._clock.now_ns()) / SECOND_NS)
         )
 
-    def _take_turn(self, batches: list[_Batch]) -> None:
+    def _take_turn(self, batches: list[_PostedBatch]) -> None:
         try:
             outcomes = self._apply_all(batches)
         except LogError as error:
@@ -212,7 +212,7 @@ class DurableScheduler:
         except MemoryError:
             self._recover(OUT_OF_MEMORY, [])
 
-    def _apply_all(self, batches: list[_Batch]) -> list[Reply | InputError]:
+    def _apply_all(self, batches: list[_PostedBatch]) -> list[Reply | InputError]:
         self.manager.schedule() if self.manager else self._scheduler.advance(self._clock.tick_ns())
         answered: dict[str, tuple[str, Reply]] = {}  # by key, in this turn: the log does not have them yet
         outcomes = [self._apply(batch, answered) for batch in batches]
@@ -224,7 +224,7 @@ class DurableScheduler:
             self.manager.act()
         return outcomes
 
-    def _apply(self, batch: _Batch, answered: dict[str, tuple[str, Reply]]) -> Reply | InputError:
+    def _apply(self, batch: _PostedBatch, answered: dict[str, tuple[str, Reply]]) -> Reply | InputError:
         try:
             requests = decode_requests(batch.body, resource_types=self._state.units.shifts)
         except InputError as error:
@@ -268,7 +268,7 @@ class DurableScheduler:
             self._on_violation(violation)
         self._last_told_id = tracker.last_id
 
-    def _recover(self, outage: str | None, batches: list[_Batch]) -> None:
+    def _recover(self, outage: str | None, batches: list[_PostedBatch]) -> None:
         """Read memory from the log again, refusing requests for as long as the log is out of reach."""
         self.counts.failures += self._recorder.is_open
         if self.manager:
@@ -292,7 +292,7 @@ class DurableScheduler:
                 self.outage = None
                 return
 
-    def _refuse(self, outage: str, batches: list[_Batch]) -> None:
+    def _refuse(self, outage: str, batches: list[_PostedBatch]) -> None:
         if outage != self.outage:
             self._warn(f"refusing requests: {outage}")
         with self._changed:
