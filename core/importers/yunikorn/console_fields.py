@@ -122,13 +122,13 @@ class Context:
 Reader = Callable[[Place, Any, Context], SourceEvent | None]
 
 
-class Message(NamedTuple):
+class ConsoleMessage(NamedTuple):
     decode: Callable[[str], Any]
     read: Reader
     explains: bool  # it changes no book, so a damaged line of this kind is no hole
 
 
-MESSAGES: dict[str, Message] = {}
+MESSAGES: dict[str, ConsoleMessage] = {}
 
 
 def reads(required: str, *messages: str, explains: bool = False) -> Callable[[Reader], Reader]:
@@ -138,7 +138,7 @@ def reads(required: str, *messages: str, explains: bool = False) -> Callable[[Re
         fields = [(name, str) for name in required.split()]
         shape = reader.__annotations__["f"]
         strict = defstruct(shape.__name__, fields, bases=(shape,), kw_only=True, gc=False)
-        MESSAGES.update(dict.fromkeys(messages, Message(Decoder(strict).decode, reader, explains)))
+        MESSAGES.update(dict.fromkeys(messages, ConsoleMessage(Decoder(strict).decode, reader, explains)))
         return reader
 
     return register
