@@ -32,7 +32,7 @@ from hindcast.core.importers.timeline.state import HANDLERS, ImportState
 from hindcast.core.importers.timeline.summary import Summary
 from hindcast.core.importers.yarn import containers
 from hindcast.core.importers.yunikorn import health, replies, shim_tasks, usage_audit
-from hindcast.core.importers.yunikorn.dump_audit import take_dump
+from hindcast.core.importers.yunikorn.dump_intake import take_dump
 from hindcast.core.importers.yunikorn.dumps import SawDump
 from hindcast.core.model.events.base import Event
 

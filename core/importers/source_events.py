@@ -407,20 +407,6 @@ class ExplainingEvent(PodEvent):
         return ()
 
 
-class SawTask(ExplainingEvent):
-    """The shim's task for a pod."""
-
-    name: str = ""  # namespace/name, or the name alone
-    state: str = ""
-
-
-class SawTaskGroup(ExplainingEvent):
-    """Names the task group of the application's placeholder that has this pod name."""
-
-    name: str = ""
-    task_group: str = ""
-
-
 class SawNote(ExplainingEvent):
     topic: Topic = Topic.WAITING
     says: str = ""

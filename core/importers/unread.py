@@ -26,6 +26,7 @@ UNREAD_FILES = (
     UnreadFile(
         "an archive, to be unpacked first", r"(?s)\A(?:PK\x03\x04|.{200,257}ustar[\0 ])", misleads=True
     ),
+    UnreadFile("an empty list, such as the usage of no group", r"\A\s*(?:\[\s*]|null)\s*\Z"),
     UnreadFile("a web page", r"(?i)\A\s*<(?:!doctype )?html", misleads=True),
     # YuniKorn and Kubernetes
     UnreadFile("a queue configuration, which goes with --config", r"(?m)^ *partitions: *\r?$"),

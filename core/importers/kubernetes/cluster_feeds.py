@@ -88,6 +88,7 @@ class ClusterFeeds:
         if self._alone:
             importer.heard_ns = self._heard_ns
         elif coverage.live:
+            importer.heard_ns = max(importer.heard_ns, seen.at_ns)  # the sources come in the order of time
             if importer.held and seen.at_ns > importer.held.at_ns + PATIENCE_NS:
                 write_held(importer)
             importer.deadlines.run_until(seen.at_ns)

@@ -10,6 +10,7 @@ from hindcast.core.importers.source_events import (
     NODE_BOOK,
     NODE_REMOVED,
     REPLACED,
+    ExplainingEvent,
     PodEvent,
     SawAllocated,
     SawAppState,
@@ -21,7 +22,6 @@ from hindcast.core.importers.source_events import (
     SawReleasing,
     SawResized,
     SawRolledBack,
-    SawTask,
     SawUserCharged,
     SawUserCredited,
     SourceEvent,
@@ -47,12 +47,14 @@ from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted, Observed
 from hindcast.core.model.state import App, Pod
 
-_BETWEEN_SIDES = frozenset({SawAppState, SawUserCharged, SawUserCredited, SawTask})
+_BETWEEN_SIDES = frozenset({SawAppState, SawUserCharged, SawUserCredited})
 
 
 def settle_held(importer: ImportState, held: SawNodeCharged | SawReleased, seen: SourceEvent) -> None:
     """Before `seen` is handled: keep waiting, let it complete the held side, or write that alone."""
     if seen.at_ns - held.at_ns < PATIENCE_NS:
+        if isinstance(seen, ExplainingEvent):
+            return
         if isinstance(held, SawNodeCharged):
             if (isinstance(seen, SawAllocated) and seen.key == held.key) or type(seen) in _BETWEEN_SIDES:
                 return

@@ -13,7 +13,6 @@ from hindcast.core.importers.source_events import (
     SawAskRemoved,
     SawGangTimeout,
     SawReserved,
-    SawTaskGroup,
     SawUnreserved,
     SourceEvent,
 )
@@ -218,11 +217,3 @@ def unreserved(importer: ImportState, seen: SawUnreserved) -> None:
     pod = importer.partition.pods.get(seen.key)
     if pod and pod.reserved_node == seen.node:
         importer.write(seen, Unreserved(seen.key, pod.app.id, seen.node))
-
-
-@handles(SawTaskGroup)
-def task_group(importer: ImportState, seen: SawTaskGroup) -> None:
-    app = importer.partition.apps.get(seen.app)
-    for pod in app.pods.values() if app else ():
-        if pod.spec.pod == seen.name and pod.spec.task_group is None:
-            importer.write(seen, PodChanged(pod.key, seen.app, task_group=seen.task_group, placeholder=True))

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 
 from hindcast.core.importers.source_events import SourceEvent
-from hindcast.core.importers.timeline.pod_check import dispute
+from hindcast.core.importers.timeline.disputes import dispute
 from hindcast.core.importers.timeline.state import ImportState
 from hindcast.core.model.events.observations import PodDisputed
 from hindcast.core.model.resources import SECOND_NS

@@ -8,7 +8,7 @@ second application's pod goes by a stand-in key, `KEY@APP`, and every book follo
 from functools import partial
 
 from hindcast.core.importers.source_events import SourceEvent
-from hindcast.core.importers.timeline.pod_check import dispute
+from hindcast.core.importers.timeline.disputes import dispute
 from hindcast.core.importers.timeline.state import SETTLE_NS, ImportState
 from hindcast.core.model.events.observations import PodDisputed
 from hindcast.core.model.state import FINISHED, Pod

@@ -7,19 +7,14 @@ import re
 
 from msgspec import Struct
 
-from hindcast.core.importers.source_events import (
-    Place,
-    SawNote,
-    SawRolledBack,
-    SawStart,
-    SawTask,
-    SawTaskGroup,
-)
+from hindcast.core.importers.source_events import Place, SawNote, SawRolledBack, SawStart
 from hindcast.core.importers.yunikorn.console_fields import Context, reads
 from hindcast.core.importers.yunikorn.shim_tasks import (
     SawBindFailed,
     SawGangReserving,
+    SawTask,
     SawTaskAdded,
+    SawTaskGroup,
     SawVolumesBinding,
 )
 from hindcast.core.model.events.notes import Topic

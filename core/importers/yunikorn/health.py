@@ -10,8 +10,8 @@ import re
 from functools import partial
 
 from hindcast.core.importers.source_events import SawReply, SourceEvent
+from hindcast.core.importers.timeline.disputes import POD_SETTLE_NS, dispute, withdraw
 from hindcast.core.importers.timeline.memory import Latest
-from hindcast.core.importers.timeline.pod_check import POD_SETTLE_NS, dispute, withdraw
 from hindcast.core.importers.timeline.state import REPLY_NS, SETTLE_NS, ImportState, handles
 from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import DisputeRule, Noted, PodDisputed

@@ -9,14 +9,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hindcast.core.importers.source_events import ExplainingEvent, SawAppRejected, SawTask, SourceEvent
-from hindcast.core.importers.timeline import pod_check
+from hindcast.core.importers.source_events import ExplainingEvent, SawAppRejected, SourceEvent
+from hindcast.core.importers.timeline.disputes import WORTH_A_MENTION_NS, dispute
+from hindcast.core.importers.timeline.ended_pods import acquit, suspect
+from hindcast.core.importers.timeline.living_pods import never_bound
 from hindcast.core.importers.timeline.memory import Latest
+from hindcast.core.importers.timeline.pod_check import name_pod
 from hindcast.core.importers.timeline.state import SETTLE_NS, ImportState, handles
 from hindcast.core.kubernetes.describe import MAX_DETAIL_CHARS
 from hindcast.core.model.cluster import ClusterPod, news_in
 from hindcast.core.model.events.cluster import Hold, PodDeleted, PodSeen
-from hindcast.core.model.events.decisions import Rejected
+from hindcast.core.model.events.decisions import PodChanged, Rejected
 from hindcast.core.model.events.notes import Topic
 from hindcast.core.model.events.observations import Noted
 from hindcast.core.model.state import Pod
@@ -26,6 +29,20 @@ _ENDED_TASKS = frozenset({"Completed", "Failed", "Killed", "Rejected"})
 _SHIMS_HOLDS = ("gang", "bind_failed", "rejected")
 _GANG = "the shim holds it back until every placeholder of its gang is placed"
 _VOLUME = "it has a node, and waits for its volumes to be provisioned and bound"
+
+
+class SawTask(ExplainingEvent):
+    """The shim's task for a pod."""
+
+    name: str = ""  # namespace/name, or the name alone
+    state: str = ""
+
+
+class SawTaskGroup(ExplainingEvent):
+    """Names the task group of the application's placeholder that has this pod name."""
+
+    name: str = ""
+    task_group: str = ""
 
 
 class SawTaskAdded(ExplainingEvent):
@@ -142,11 +159,11 @@ def task_changed(importer: ImportState, seen: SawTask) -> None:
     if (unsent := tasks.unsent.get(seen.app)) and unsent.pop(seen.key, None) and not unsent:
         del tasks.unsent[seen.app]
     if pod:
-        pod_check.name_pod(importer, seen, pod, seen.name)
+        name_pod(importer, seen, pod, seen.name)
     if seen.state in _ENDED_TASKS:
-        pod_check.suspect(importer, seen, seen.key, f"the shim's task for it is {seen.state}", seen.at_ns)
+        suspect(importer, seen, seen.key, f"the shim's task for it is {seen.state}", seen.at_ns)
     elif seen.state:
-        pod_check.acquit(importer, seen.key)
+        acquit(importer, seen.key)
         if pod is None and "/" in seen.name:
             importer.pod_names.put(seen.key, seen.name)
         elif seen.state == "Allocated":
@@ -174,7 +191,7 @@ def _follow(importer: ImportState, seen: SawTask, real: ClusterPod, pod: Pod | N
     _describe(importer, seen, about)
     if seen.state == "Scheduling" and known.hold == "bind_failed":
         check = partial(_check_sent_again, importer, seen)
-        importer.deadlines.add(seen.at_ns + pod_check.WORTH_A_MENTION_NS, check)
+        importer.deadlines.add(seen.at_ns + WORTH_A_MENTION_NS, check)
 
 
 def _check_sent_again(importer: ImportState, seen: SawTask) -> None:
@@ -182,10 +199,8 @@ def _check_sent_again(importer: ImportState, seen: SawTask) -> None:
     pod, real = importer.partition.pods.get(seen.key), importer.state.cluster.pods.get(seen.key)
     if pod and pod.phase == "allocated" and pod.spec.recovered and real and real.seen.hold == "bind_failed":
         # Only suspected, since a bind that seemed to fail may have gone through.
-        event = pod_check.never_bound(
-            pod, "its bind had failed, and it came back as already placed", certain=False
-        )
-        pod_check.dispute(importer, seen, event)
+        event = never_bound(pod, "its bind had failed, and it came back as already placed", certain=False)
+        dispute(importer, seen, event)
 
 
 def forget_tasks(importer: ImportState, seen: SourceEvent) -> None:
@@ -195,3 +210,11 @@ def forget_tasks(importer: ImportState, seen: SourceEvent) -> None:
             importer.write(seen, PodDeleted(real.key))
         elif real.seen.hold in _SHIMS_HOLDS and not real.has_ended:
             importer.write(seen, PodSeen(real.key, hold="", detail=""))
+
+
+@handles(SawTaskGroup)
+def task_group(importer: ImportState, seen: SawTaskGroup) -> None:
+    app = importer.partition.apps.get(seen.app)
+    for pod in app.pods.values() if app else ():
+        if pod.spec.pod == seen.name.rpartition("/")[2] and pod.spec.task_group is None:
+            importer.write(seen, PodChanged(pod.key, seen.app, task_group=seen.task_group, placeholder=True))

@@ -190,7 +190,7 @@ def test_the_shim_names_pods_and_says_why_they_never_ran():
                 *started(),
                 task(1, "p", "Pending"),
                 *placed(1, "p", placeholder=True),
-                line(2, "placeholder is bound", appID="app", taskName="pod-p", taskGroupName="workers"),
+                line(2, "placeholder is bound", appID="app", taskName="ns/pod-p", taskGroupName="workers"),
                 line(50, "bind pod to node failed after retries", taskID="p", error="node is not ready"),
                 line(
                     50,
