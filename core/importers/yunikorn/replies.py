@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from hindcast.core.errors import InputError
 from hindcast.core.importers.source_events import SawReply
 from hindcast.core.importers.timeline.objects import note_version
 from hindcast.core.importers.timeline.state import ImportState, handles
@@ -25,6 +26,8 @@ def version_replied(importer: ImportState, seen: SawVersion) -> None:
 def read_usage(reply: Any, origin: str, at_ns: int = 0) -> list[SawUsage]:
     """Of all users or groups, or of one. Here and below, a time of 0 is to be filled in."""
     trackers = convert(_as_list(reply), list[UsageTracker], origin, "the usage")
+    if not all(tracker.user_name or tracker.group_name for tracker in trackers):
+        raise InputError(f"{origin}: the usage is malformed: an entry names neither a user nor a group.")
     if not trackers:
         return []
     scope: Literal["user", "group"] = "user" if trackers[0].user_name else "group"
