@@ -5,9 +5,9 @@ type is compared by itself, against the figure that the node or the configuratio
 comes from the recount. A mistake in either way of working therefore shows as a disagreement.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from hindcast.core.model.constraints import NODE_NAME, Labels, NodeAffinity, Selector
 from hindcast.core.model.resources import LANE_BITS, MAX_QUANTITY, Amount, Quantities
@@ -104,6 +104,17 @@ def _ascending(pair: tuple[str, ...]) -> bool:
 def fits(pod: Pod, node: Node) -> bool:
     """As far as the node alone decides. Other pods may still bar the ask from it."""
     return has_room(pod, node) and unmet_constraint(pod, node) is None
+
+
+def rounded_down(pod: Pod) -> Iterator[Pod]:
+    """Asks like it, whose quantities keep none of their leading digits in base 8, then one, then two."""
+    for digits in range(3):
+        wanted = {
+            name: amount - amount % 8 ** max(0, len(f"{amount:o}") - digits)
+            for name, amount in pod.spec.resources.items()
+        }
+        size = pod.app.partition.units.pack(wanted)
+        yield Pod(pod.app, replace(pod.spec, resources=wanted), size, pod.idx, pod.created_ns)
 
 
 def demands_of(pod: Pod) -> Hashable:

@@ -8,7 +8,7 @@ Only if that fails are its asks judged again, one by one.
 """
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from hindcast.core.model.state import Node, Partition, Pod
 Watched = Book | Partition | Surroundings  # a partition stands for any of its nodes
 # Partition, the books watched, whether nodes are, the step that last woken it, and its asks.
 SavedGroup = tuple[str, list[BookKey], bool, int, list[str]]
+MANY_GROUPS = 16  # from this many on, asks of similar sizes share one
 _ID = attrgetter("id")
 
 
@@ -152,6 +153,10 @@ class Liveness:
         must_reserve = could_reserve and old_enough_ns <= self._state.now_ns
         if could_reserve and not must_reserve:
             self._young.push((old_enough_ns, pod.idx, pod))
+        for lesser in self._lesser_asks(pod):
+            reason = _no_node(lesser, must_reserve)
+            if reason.name in self._groups or reason.holds(partition.nodes.values()):
+                return reason
         reason, surroundings = _no_node(pod, must_reserve), self._surroundings.get(partition)
         refused_name = (reason.name, surroundings and surroundings.appearance_of(pod))
         if group := self._groups.get(reason.name) or self._groups.get(refused_name):
@@ -170,6 +175,10 @@ class Liveness:
             node = min(large, key=_ID)
             return _violation("starved", pod, node, f"it has no reservation and could reserve {node.id}")
         return _refused(refused_name, sample, refusing if must_reserve else None, surroundings)
+
+    def _lesser_asks(self, pod: Pod) -> Iterator[Pod]:
+        """A reason that holds for a smaller ask holds for this one, and a round size has many to share it."""
+        return fit.rounded_down(pod) if len(self._groups) >= MANY_GROUPS else iter(())
 
     def _judge_pinned(self, pod: Pod, node: Node | None) -> Violation | WaitReason:
         if pod.reserved_node is not None:
@@ -244,7 +253,9 @@ class Liveness:
         return not self._quotas.reaches_leaf(app)
 
     def _over_quota(self, quota: Quota, pod: Pod) -> WaitReason:
-        sample, size = pod.look_alike(), 0 if isinstance(quota.maximum, int) else pod.size
+        lesser = (ask for ask in self._lesser_asks(pod) if self._quotas.forbids(quota, ask))
+        sample = next(lesser, None) or pod.look_alike()
+        size = 0 if isinstance(quota.maximum, int) else sample.size
         watch: tuple[Watched, ...] = quota.books
         if quota.maximum is None:
             watch += (pod.app.partition,)

@@ -1,8 +1,9 @@
 """The moments at which an ask's age changes what it may do: reserve a node, lose one, or preempt.
 
 YuniKorn lets an ask try to preempt every 15 s for as long as it waits. We call each such chance a turn.
-Only the first is logged, and the later ones are counted from its time. A turn is skipped when nothing
-has changed since the last one failed, so waiting costs neither events nor work.
+Only the first is logged, and the later ones are counted from its time. A later turn is skipped when nothing
+has changed since the last one failed (`failed_turns.py`), or when it is plain that it would fail
+(`preemption/prospects.py`). So waiting costs no events, and little work.
 """
 
 import heapq
@@ -18,6 +19,8 @@ from hindcast.core.model.resources import to_ns
 from hindcast.core.model.state import Partition, Pod, Queue, State
 from hindcast.core.rules.limits import reservation_expiry_ns, reserving_age_ns, stale_age_ns
 from hindcast.core.scheduler.context import NEVER
+from hindcast.core.scheduler.failed_turns import FailedTurns
+from hindcast.core.scheduler.preemption.prospects import Prospects
 
 
 class AskTimers:
@@ -27,7 +30,10 @@ class AskTimers:
         self.alarms = PrunedHeap[tuple[int, int, Pod, bool]](lambda alarm: not alarm[2].gone)
         self.may_preempt: set[Pod] = set()  # it is their turn
         self.stale: set[Pod] = set()  # reserved, and old enough to lose that to a preempting ask
-        self.failed: dict[Pod, int] = {}  # when its last turn came to nothing, with no change since
+        self.has_tried = False  # until some ask has, there is no need for `follow_step`
+        self._interval_ns = max(1, to_ns(state.settings.preemption_interval_s))
+        self._failed = FailedTurns(self._interval_ns)
+        self._prospects: dict[tuple[str | None, int], Prospects] = {}  # by leaf and priority
         self.futile: set[object] = set()  # kinds of ask that found no victims, with no change since
         self._armed: set[tuple[Pod, int, bool]] = set()
         self._serials = count()
@@ -54,6 +60,8 @@ class AskTimers:
     def follow_pod(self, pod: Pod) -> None:
         if self.stale:
             self.stale.discard(pod)
+        if self.has_tried:
+            self._failed.discard(pod)
         if pod.phase != "pending" or pod.gone:
             self.may_preempt.discard(pod)
         elif pod.created_ns == self._state.now_ns:
@@ -70,23 +78,36 @@ class AskTimers:
         alarms = self.alarms
         while alarms and (alarms[0][2].phase != "pending" or alarms[0][2].gone):
             self._pop()
-        return alarms[0][0] if alarms else NEVER
+        return min(alarms[0][0] if alarms else NEVER, self._failed.next_ns())
 
     def ring(self, now_ns: int) -> Iterator[Pod]:
         """The pending asks whose alarms are due."""
+        turns: dict[Pod, None] = {}
+        self._revive_turns(now_ns)
         while self.alarms and self.alarms[0][0] <= now_ns:
             pod, is_turn = self._pop()
-            if pod.phase == "pending" and not pod.gone:
-                if is_turn and not pod.triggered_preemption:
-                    self.may_preempt.add(pod)
+            if pod.phase != "pending" or pod.gone:
+                continue
+            if is_turn and not pod.triggered_preemption:
+                turns[pod] = None
+            else:
                 yield pod
-                if pod.reserved_node and pod not in self.stale and now_ns >= stale_age_ns(self._state, pod):
-                    self.stale.add(pod)
-                    self._resume_turns(now_ns)
+            if pod.reserved_node and pod not in self.stale and now_ns >= stale_age_ns(self._state, pod):
+                self.stale.add(pod)
+                self._resume_turns(now_ns)
+                self._revive_turns(now_ns)
+        for pod in turns:
+            if pod.preemption_tried_ns is None or self._has_hope(pod):
+                self._failed.discard(pod)
+                self.may_preempt.add(pod)
+                yield pod
+            else:  # the turn is not used up, so a change at this very instant brings it back
+                self._failed.add(pod, pod.preemption_tried_ns, now_ns)
 
     def end_turn(self, pod: Pod, now_ns: int) -> None:
         self.may_preempt.discard(pod)
-        self.failed[pod] = now_ns
+        self.has_tried, tried_ns = True, pod.preemption_tried_ns
+        self._failed.add(pod, now_ns if tried_ns is None else tried_ns, now_ns + 1)
 
     def come_to_rest(self, now_ns: int) -> None:
         for pod in self._newcomers:
@@ -99,10 +120,22 @@ class AskTimers:
 
     def _resume_turns(self, now_ns: int) -> None:
         self.futile.clear()
-        failed, self.failed = self.failed, {}
-        for pod, ended_ns in failed.items():
-            if pod.phase == "pending" and not pod.gone:
-                self._await_turn(pod, max(now_ns, ended_ns + 1))
+        self._prospects.clear()
+        self._failed.note_change(now_ns, max(now_ns, self._state.rested_ns + 1))
+
+    def _revive_turns(self, now_ns: int) -> None:
+        if not self.has_tried:
+            return
+        from_ns, asks = self._failed.due(now_ns)
+        for pod in filter(self._has_hope, asks):
+            self._await_turn(pod, max(from_ns, self._failed.asks[pod][1]))
+            self._failed.discard(pod)
+
+    def _has_hope(self, pod: Pod) -> bool:
+        prospects = self._prospects.get(kind := (pod.app.queue, pod.spec.priority))
+        if prospects is None:
+            prospects = self._prospects[kind] = Prospects(pod, self.stale)
+        return prospects.has_hope(pod)
 
     def _set_alarms(self, pod: Pod, not_before_ns: int) -> None:
         state = self._state
@@ -121,7 +154,7 @@ class AskTimers:
             return
         earliest_ns, tried_ns = pod.created_ns + delay_ns, pod.preemption_tried_ns
         if tried_ns is not None:
-            interval_ns = max(1, to_ns(self._state.settings.preemption_interval_s))
+            interval_ns, self.has_tried = self._interval_ns, True
             turns = -((tried_ns - max(earliest_ns, not_before_ns)) // interval_ns)
             earliest_ns = tried_ns + max(1, turns) * interval_ns
         self._set_alarm(pod, earliest_ns, True)

@@ -7,6 +7,7 @@ from hindcast.core.model.events import subjects
 from hindcast.core.model.events.base import Decision, Request
 from hindcast.core.model.events.decisions import Ignored, Rejected
 from hindcast.core.model.state import Pod
+from hindcast.core.scheduler.ask_lists import AskLists
 
 NEVER = float("inf")  # the deadline when there is none
 
@@ -16,6 +17,7 @@ class DecisionContext:
         self.history, self.state, self.faults = history, history.state, faults
         self.now_ns = history.state.now_ns
         self.end_step = history.end_step
+        self.ask_lists = AskLists()
 
     def decide(self, decision: Decision) -> None:
         if self.faults:

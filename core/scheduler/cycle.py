@@ -36,7 +36,7 @@ class Cycle(ABC):
         self.cut_short = False
         if self._preemption_attempts:
             self._preemption_attempts.clear()
-        if self.timers.alarms:
+        if self.timers.alarms or self.timers.has_tried:
             for pod in self.timers.ring(self.context.now_ns):
                 self.on_alarm(pod)
         return self.make_passes() if self.partition.capacity else None

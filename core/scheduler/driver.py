@@ -244,6 +244,7 @@ class Scheduler:
             return
         if touched.apps or touched.queues or touched.timers:
             self._timers.follow(touched)
+            self._context.ask_lists.forget_ended(touched.apps)
         self._manager.follow(touched)
         if type(touched.cause) in _UPHEAVALS:
             self._cycles = {}

@@ -1,6 +1,6 @@
 """The questions that the policies ask about a partition's open nodes, with the plain way to answer them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import nullcontext
 from operator import attrgetter
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class PreemptionBounds(NamedTuple):
 
     most_room: Amount  # no open node has more, in any type
     largest_victim: Amount
+    without_victims: Container[Node]
 
 
 class NodeSearch:
@@ -66,6 +67,9 @@ class NodeSearch:
     def by_id(self) -> Iterable[Node]:
         return sorted(filter(is_open, self.partition.nodes.values()), key=attrgetter("id"))
 
-    def preemption_bounds(self, leaves: Iterable[str | None]) -> PreemptionBounds | None:
-        """For victims from these queues. Without bounds, every node is searched."""
+    def preemption_bounds(self, has_victims: Callable[[str | None], bool]) -> PreemptionBounds | None:
+        """For victims from the leaves that pass the test. Without bounds, every node is searched."""
         return None
+
+    def note_no_victims(self, node: Node) -> None:
+        """A search has found none there, so later ones may well not either."""

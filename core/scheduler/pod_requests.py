@@ -3,14 +3,13 @@
 from msgspec.structs import replace
 
 from hindcast.core.model.asks import as_recorded, foreign_as_recorded
-from hindcast.core.model.events.decisions import AskAdded, NodeRefunded, PodChanged
+from hindcast.core.model.events.decisions import NodeRefunded, PodChanged
 from hindcast.core.model.events.requests import Ask, Foreign, Release
 from hindcast.core.model.resources import Quantities
-from hindcast.core.model.state import FINISHED, App, Partition, Pod
+from hindcast.core.model.state import FINISHED, Partition, Pod
 from hindcast.core.model.tags import FOREIGN
 from hindcast.core.scheduler import app_states, holding
 from hindcast.core.scheduler.context import DecisionContext
-from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.scheduler.preemption import quota
 
 _BAD_SIZE = "resources must be positive"
@@ -38,21 +37,15 @@ def ask(context: DecisionContext, partition: Partition, request: Ask) -> None:
         return context.reject(request, f"the key {request.key} is in use outside {app.id}")
     if app.state == "Completing":
         holding.choose_group_again(context, app)
-    context.decide(_describe(app, request))
+    added, lists = as_recorded(request), context.ask_lists
+    if added.created_ns is not None and lists.goes_before_the_end(app, added.priority, added.created_ns):
+        added = replace(added, ahead=True)
+    context.decide(added)
+    lists.add(partition.pods[request.key])
     if app.state != "Accepted" and (app.state == "New" or not request.node):
         app_states.advance(context, app, app_states.Trigger.ASKED)
     if request.node:
         _force(context, partition.pods[request.key], request.node)
-
-
-def _describe(app: App, request: Ask) -> AskAdded:
-    added = as_recorded(request)
-    if added.created_ns is None:
-        return added
-    # YuniKorn appends an ask that ties with the end of its list, but inserts one before other equals.
-    place = (-added.priority, added.created_ns)
-    ahead = any(ask_rank(pod)[:2] > place for pod in reversed(app.pods.values()) if not pod.spec.recovered)
-    return replace(added, ahead=True) if ahead else added
 
 
 def _force(context: DecisionContext, pod: Pod, node: str) -> None:

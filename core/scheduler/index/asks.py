@@ -6,6 +6,8 @@ have asks under it, so the search for the first ask goes straight down the tree,
 
 from bisect import bisect_left, insort
 from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
 
 from hindcast.core.model.state import Pod
 from hindcast.core.scheduler.index.queues import QueueEntry
@@ -27,7 +29,8 @@ class SortedAsks:
     def __init__(self, wait_lists: WaitLists) -> None:
         self._wait_lists = wait_lists
         self._groups: dict[QueueEntry, dict[WaitList, list[tuple[Key, Key, AskEntry]]]] = {}  # by leaf
-        self._under: dict[QueueEntry, dict[WaitList, int]] = {}  # how many groups, by subtree
+        # For each queue and wait list, the children that have asks on it. A leaf stands for itself.
+        self._under: dict[QueueEntry, dict[WaitList, set[QueueEntry]]] = {}
 
     def first(self, root: QueueEntry) -> AskEntry | None:
         """The first ask whose wait list is awake."""
@@ -35,16 +38,28 @@ class SortedAsks:
         if not under or under[root].keys().isdisjoint(awake):
             return None
         while queue not in self._groups:
-            for _, child in queue.children_in_order():
-                if child in under and not under[child].keys().isdisjoint(awake):
-                    queue = child
-                    break
-            else:
+            children = queue.children_in_order()
+            child = children[0][1] if children else None
+            if child not in under or under[child].keys().isdisjoint(awake):
+                child = self._first_awake(queue)
+            if child is None:
                 return None
+            queue = child
         groups = self._groups[queue]
         if len(groups) == 1:
             return next(iter(groups.values()))[0][2]
         return min(groups[wait_list][0] for wait_list in groups.keys() & awake)[2]
+
+    def _first_awake(self, parent: QueueEntry) -> QueueEntry | None:
+        """Go down the order for only as long as comparing all that have an ask awake would take."""
+        lists = self._under[parent]
+        awake = [lists[wait_list] for wait_list in lists.keys() & self._wait_lists.awake]
+        for _, child in islice(parent.waiting, sum(map(len, awake))):
+            for children in awake:
+                if child in children:
+                    return child
+        places = ((child.key, child) for children in awake for child in children if child.key is not None)
+        return min(places, key=itemgetter(0), default=((), None))[1]
 
     def add(self, pod: Pod, leaf: QueueEntry, app_key: Key, rank: Key) -> AskEntry:
         entry = AskEntry(self, pod, leaf, rank, app_key, self._wait_lists.ready)
@@ -83,11 +98,14 @@ class SortedAsks:
             return insort(groups[wait_list], (app_key, entry.rank, entry))
         groups[wait_list] = [(app_key, entry.rank, entry)]
         wait_list.users += 1
-        queue: QueueEntry | None = entry.leaf
+        child = entry.leaf
+        queue: QueueEntry | None = child
         while queue is not None:
-            counts = self._under.setdefault(queue, {})
-            counts[wait_list] = counts.get(wait_list, 0) + 1
-            queue = queue.parent
+            lists = self._under.setdefault(queue, {})
+            if wait_list in lists:
+                return lists[wait_list].add(child)
+            lists[wait_list] = {child}
+            child, queue = queue, queue.parent
 
     def _quit(self, entry: AskEntry, wait_list: WaitList, app_key: Key) -> None:
         groups = self._groups[entry.leaf]
@@ -99,12 +117,14 @@ class SortedAsks:
         if not groups:
             del self._groups[entry.leaf]
         self._wait_lists.leave(wait_list)
-        queue: QueueEntry | None = entry.leaf
+        child = entry.leaf
+        queue: QueueEntry | None = child
         while queue is not None:
-            counts = self._under[queue]
-            counts[wait_list] -= 1
-            if not counts[wait_list]:
-                del counts[wait_list]
-                if not counts:
-                    del self._under[queue]
-            queue = queue.parent
+            lists = self._under[queue]
+            lists[wait_list].remove(child)
+            if lists[wait_list]:
+                return
+            del lists[wait_list]
+            if not lists:
+                del self._under[queue]
+            child, queue = queue, queue.parent

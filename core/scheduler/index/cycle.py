@@ -35,7 +35,7 @@ class IndexedCycle(Cycle):
         self._backlogs: dict[App, Backlog] = {}
         self._capacity = partition.capacity
         for pod in partition.pods.values():
-            self.nodes.note_size(pod)
+            self.nodes.victim_sizes.note(pod)
             if pod.phase == "pending":
                 self._add(pod)
         for backlog in self._backlogs.values():
@@ -81,7 +81,9 @@ class IndexedCycle(Cycle):
             return
         turn_is_over = entry.owner is self._passes.ordinary and pod not in self.timers.may_preempt
         if not (turn_is_over and backlog.withdraw(pod)):
-            entry.owner.wait(entry, condition_for(self.context, self.nodes, pod, blocker))
+            entry.owner.wait(
+                entry, condition_for(self.context, self.nodes, pod, blocker, self._wait_lists.are_many)
+            )
 
     def preempt(self, pod: Pod, nodes_tried: bool) -> bool:
         """Asks come in their thousands, and until something changes those of one kind fail alike."""
@@ -125,8 +127,10 @@ class IndexedCycle(Cycle):
             self._follow_census(self.nodes.kept_census, touched)
         if lists.watchers:
             lists.books_changed(touched.books)
-        if timers.failed or timers.futile:
+        if timers.has_tried:
             timers.follow_step(touched)
+            if self.nodes.safe.nodes:
+                self.nodes.safe.books_changed(touched.books)
         return True
 
     def _follow_queues(self, touched: Touched) -> None:
@@ -134,7 +138,7 @@ class IndexedCycle(Cycle):
             if queue.partition is self.partition:
                 if queue.gone:
                     self._queues.remove(queue)
-                    self.nodes.largest_pods.pop(queue.path, None)
+                    self.nodes.victim_sizes.forget(queue.path)
                 else:
                     self._queues.add(queue)
 
@@ -143,7 +147,7 @@ class IndexedCycle(Cycle):
         if pod.spec.constraints is not None or self.nodes.kept_census is not None:
             self.nodes.follow_holder(pod)
         if pod.phase == "allocated" and not pod.gone:
-            self.nodes.note_size(pod)
+            self.nodes.victim_sizes.note(pod)
         if pod.releasing is not None:  # an ask that requires its node would now choose other victims
             self._wait_lists.signal(self.partition.nodes.get(pod.node or ""))
         backlog = self._backlogs.get(app)

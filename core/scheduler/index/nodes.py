@@ -1,7 +1,7 @@
 """The policies' questions about nodes, answered from what earlier questions and steps have left."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import reduce
 from operator import attrgetter
 
@@ -13,6 +13,7 @@ from hindcast.core.rules.neighbours import Neighbours, neighbours_in
 from hindcast.core.rules.nodes import shape_of
 from hindcast.core.scheduler.index.node_order import NodeOrder
 from hindcast.core.scheduler.index.searches import BestOffer, Eligible, FirstFit
+from hindcast.core.scheduler.index.victims import SafeNodes, VictimSizes
 from hindcast.core.scheduler.node_search import NodeSearch, PreemptionBounds
 
 _SPARE_SEARCHES = 256
@@ -22,7 +23,7 @@ class SortedNodes(NodeSearch):
     def __init__(self, partition: Partition) -> None:
         super().__init__(partition)
         self.units, self.open = partition.units, NodeOrder(partition.units)
-        self.largest_pods: dict[str | None, Amount] = {}  # by leaf: none of its pods is larger in any type
+        self.victim_sizes, self.safe = VictimSizes(partition), SafeNodes(partition)
         self.kept_census = census_of(partition)  # from when a pod first needs one
         self._traits: dict[Node, tuple[Labels, tuple[Taint, ...]]] = {}
         self._survey: tuple[int, deque[Node], Amount] = (-1, deque(), 0)
@@ -63,9 +64,11 @@ class SortedNodes(NodeSearch):
             by_id.popleft()
         return filter(entries.__contains__, by_id)
 
-    def preemption_bounds(self, leaves: Iterable[str | None]) -> PreemptionBounds:
-        sizes = (self.largest_pods.get(leaf, 0) for leaf in leaves)
-        return PreemptionBounds(self._surveyed()[1], reduce(self.units.larger, sizes, 0))
+    def preemption_bounds(self, has_victims: Callable[[str | None], bool]) -> PreemptionBounds:
+        return PreemptionBounds(self._surveyed()[1], self.victim_sizes.largest(has_victims), self.safe.nodes)
+
+    def note_no_victims(self, node: Node) -> None:
+        self.safe.examine(node)
 
     def _surveyed(self) -> tuple[deque[Node], Amount]:
         """The nodes by ID, and the most room on any. Both stay usable while nodes only leave."""
@@ -75,13 +78,9 @@ class SortedNodes(NodeSearch):
             self._survey = (self.open.change_count, by_id, reduce(self.units.larger, rooms, 0))
         return self._survey[1:]
 
-    def note_size(self, pod: Pod) -> None:
-        largest, units = self.largest_pods.get(pod.app.queue, 0), self.units
-        if not units.fits(pod.size, largest, units.signs):
-            self.largest_pods[pod.app.queue] = units.larger(largest, pod.size)
-
-    def fit_search(self, pod: Pod, neighbours: Neighbours | None) -> FirstFit:
-        size, constraints = shape = shape_of(pod)
+    def fit_search(self, pod: Pod, size: Amount, neighbours: Neighbours | None) -> FirstFit:
+        """For asks with the pod's constraints."""
+        shape = size, (constraints := shape_of(pod)[1])
         search = self._fits.get(name := (shape, neighbours.name) if neighbours else shape)
         if search is None:
             self._forget_old_searches()
@@ -111,7 +110,7 @@ class SortedNodes(NodeSearch):
         )
         if unconstrained and self.units.has_room(pod.size, room):
             return first
-        return self.fit_search(pod, neighbours_in(census, pod)).find()
+        return self.fit_search(pod, pod.size, neighbours_in(census, pod)).find()
 
     def best_to_reserve(self, pod: Pod) -> Node | None:
         return self.offer_search(pod.size).find()

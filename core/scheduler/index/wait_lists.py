@@ -13,6 +13,8 @@ from typing import NamedTuple
 from hindcast.core.model.books import Book
 from hindcast.core.model.resources import Amount, Units
 
+MANY_LISTS = 16  # from this many on, asks of similar sizes share one
+
 
 class Signal(Enum):
     NODE_GAINED = auto()  # some open node has more to offer
@@ -51,6 +53,10 @@ class WaitLists:
         self.watchers: dict[object, set[WaitList]] = {}  # sleeping lists only
         self._by_name: dict[Hashable, WaitList] = {}
         self._levels: dict[Book, Amount] = {}  # of each watched book, when last seen
+
+    @property
+    def are_many(self) -> bool:
+        return len(self._by_name) >= MANY_LISTS
 
     def put_to_sleep(self, condition: WaitCondition) -> WaitList:
         wait_list = self._by_name.get(condition.name)

@@ -61,7 +61,7 @@ class _Search:
             if not guarantees.covers(ask.size):
                 return None
         open_nodes()
-        solution = self._choose_node(candidates, nodes_tried) if candidates.ceilings else None
+        solution = self._choose_node(candidates, nodes_tried) if candidates.ceilings.may_reach_any() else None
         if solution is None:
             return None
         if not (victims := self._just_enough(solution.victims)):
@@ -93,7 +93,11 @@ class _Search:
         self._guarantees.charge(self._guarantees.asker, -victim.size)
 
     def _choose_node(self, candidates: Candidates, nodes_tried: bool) -> Solution | None:
-        ask, units, bounds = self._ask, self._units, self._nodes.preemption_bounds(candidates.ceilings)
+        ask, units, bounds = (
+            self._ask,
+            self._units,
+            self._nodes.preemption_bounds(candidates.ceilings.reaches),
+        )
         own = ask.app.partition.nodes.get(ask.reserved_node or "")
         best = self._solve(own, candidates, nodes_tried) if own and own.schedulable else None
         for node in self._nodes.by_id():
@@ -105,6 +109,8 @@ class _Search:
                     break
                 if not units.has_room(ask.size, room(node, recorded) + most_freed):
                     continue
+            if bounds is not None and node in bounds.without_victims and not has_room(ask, node):
+                continue
             solution = self._solve(node, candidates, nodes_tried)
             if solution is not None and (best is None or solution < best):
                 best = solution
@@ -119,7 +125,8 @@ class _Search:
             if nodes_tried or self._ports_held(node):
                 return None
             return Solution((not candidates.on(node.id), False, False), 0, node.id, [])
-        eligible = sorted(candidates.on(node.id), key=_order)
+        if not (eligible := sorted(candidates.on(node.id), key=_order)):
+            self._nodes.note_no_victims(node)
         if (victims := self._victims_on(node, eligible)) is None:
             return None
         reached = [
