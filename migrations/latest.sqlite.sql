@@ -116,7 +116,7 @@ CREATE TABLE node_spans (
     partition_name TEXT NOT NULL,
     node_id TEXT NOT NULL,
     schedulable BOOLEAN NOT NULL,
-    capacity_id INTEGER, labels TEXT, taints TEXT,
+    capacity_id INTEGER, labels JSON, taints JSON,
     PRIMARY KEY (id)
 );
 CREATE TABLE observed_spans (

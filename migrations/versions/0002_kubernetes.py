@@ -6,13 +6,14 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+ExactDocument = sa.JSON().with_variant(sa.Text(), "postgresql")
 Int64 = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _WITH_SPANS = "allocation app ask charge drift listing node observed pod queue reservation uncovered"
 
 
 def upgrade() -> None:
-    op.add_column("node_spans", sa.Column("labels", sa.Text()))
-    op.add_column("node_spans", sa.Column("taints", sa.Text()))
+    op.add_column("node_spans", sa.Column("labels", ExactDocument))
+    op.add_column("node_spans", sa.Column("taints", ExactDocument))
     op.add_column("charge_spans", sa.Column("namespace", sa.Text()))
     op.add_column("charge_spans", sa.Column("pod", sa.Text()))
     op.create_table(

@@ -83,7 +83,7 @@ _spans(
     "node_spans",
     *_names("partition_name", "node_id"),
     *_required(schedulable=Boolean),
-    *_optional(capacity_id=Int64, labels=Text, taints=Text),
+    *_optional(capacity_id=Int64, labels=ExactDocument, taints=ExactDocument),
 )
 _spans(
     "queue_spans",

@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import msgspec
-from support.paths import DATA
+from support.kubernetes_objects import node_json, pod_json
+from support.model_cluster import ModelCluster
+from support.paths import CLUSTERS, DATA
 
 import hindcast
 from hindcast.core.history import History
@@ -19,6 +21,7 @@ from hindcast.core.model.events import type_of
 from hindcast.core.model.events.runs import Acknowledged
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.scheduler.driver import Scheduler
+from hindcast.core.shim.cache import NAMESPACES, PODS
 from hindcast.core.workloads.scenario.reader import Scenario
 from hindcast.store.api.simulate import scenario_of
 from hindcast.store.files.inputs import read_scenario
@@ -28,7 +31,7 @@ from hindcast.store.log.recorder import Recorder
 FORMATS = DATA / "formats"
 VIEWS = (
     *("nodes", "queues", "apps", "asks", "allocations", "node_allocations", "foreign_pods", "reservations"),
-    *("drift", "restarts", "violations"),
+    *("drift", "restarts", "violations", "pods"),
 )
 
 
@@ -115,23 +118,20 @@ def _write_faulty(log):
 
 
 def _write_imported(log):
-    """A real recording, and a made-up pod list that disputes one allocation."""
+    """A real recording, with a leak."""
     recording = DATA / "recordings" / "removal-race-1.8.0"
     files = ["events-batch.json.gz", "statedump.json.gz"]
     for name in (*files, "queues.yaml"):
         shutil.copy(recording / name, name)
-    hindcast.import_files(files, "whole.db")
-    key, node, time = hindcast.sql(
-        "whole.db", "select alloc_key, node_id, from_time from allocations_history where to_idx is null"
-    ).rows[0]
-    ended = {
-        "kind": "Pod",
-        "metadata": {"uid": key, "name": "ended", "namespace": "etl", "creationTimestamp": time},
-        "spec": {"nodeName": node, "schedulerName": "yunikorn"},
-        "status": {"phase": "Succeeded"},
-    }
-    Path("pods.json").write_text(json.dumps({"kind": "List", "items": [ended]}))
-    hindcast.import_files([*files, "pods.json"], log, config="queues.yaml")
+    hindcast.import_files(files, log, config="queues.yaml")
+
+
+def _write_disputed(log):
+    """A real recording whose pod list contradicts the scheduler."""
+    files = ["statedump.json.gz", "pods.json.gz"]
+    for name in files:
+        shutil.copy(CLUSTERS / "outage-1.8.0" / name, name)
+    hindcast.import_files(files, log)
 
 
 def _write_pruned(log):
@@ -140,7 +140,47 @@ def _write_pruned(log):
     hindcast.prune(log, hindcast.verify(log).events * 9 // 10)
 
 
-KINDS = {"own": _write_own, "faulty": _write_faulty, "imported": _write_imported, "pruned": _write_pruned}
+def _write_cluster(log):
+    """Kubernetes' objects alone, with a node that is deleted under its pod."""
+    node, pod = (
+        node_json("n1", labels={"zone": "a"}),
+        pod_json("a", created=5, tolerations=[{"operator": "Exists"}]),
+    )
+    bound = pod | {"spec": pod["spec"] | {"nodeName": "n1"}}
+    changes = [
+        ("ADDED", node),
+        ("ADDED", pod),
+        ("ADDED", other := pod_json("b", created=6)),
+        ("MODIFIED", bound),
+    ]
+    changes += [("DELETED", other), ("DELETED", node)]
+    lines = (json.dumps({"type": change, "object": body}) for change, body in changes)
+    Path("watch.jsonl").write_text("".join(f"{line}\n" for line in lines))
+    hindcast.import_files("watch.jsonl", log)
+
+
+def _write_shim(log):
+    """Our scheduler on Kubernetes, across a restart."""
+    cluster = ModelCluster()
+    cluster.put(NAMESPACES, {"metadata": {"name": "shop", "labels": {"team": "web"}}})
+    cluster.node("a", cpu="2", spec={"taints": [{"key": "spot", "effect": "NoSchedule"}]})
+    for name in "xyz":
+        cluster.pod(name, tolerations=[{"key": "spot", "operator": "Exists"}])
+    cluster.pod("gated", schedulingGates=[{"name": "quota"}])
+    cluster.start().run().remove(PODS, "x")
+    with Recorder(log) as recorder:
+        recorder.history.feed(cluster.start().run().records)
+
+
+KINDS = {
+    "own": _write_own,
+    "faulty": _write_faulty,
+    "imported": _write_imported,
+    "disputed": _write_disputed,
+    "pruned": _write_pruned,
+    "cluster": _write_cluster,
+    "shim": _write_shim,
+}
 
 
 def freeze(folder):

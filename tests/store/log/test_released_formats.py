@@ -1,6 +1,5 @@
 """A log that any release wrote still opens, and means what it meant."""
 
-from itertools import product
 from typing import get_args
 
 import pytest
@@ -12,10 +11,14 @@ from hindcast.store.log.format import REVISIONS
 
 ONLY_IMPORTED = {"covered", "gap", "posted", "observed", "pod_disputed", "noted"}
 ONLY_WITH_A_FAULT = {"node_removing", "commit_failed"}
+ONLY_ON_KUBERNETES = {
+    "cluster": {"node_seen", "node_deleted"},
+    "shim": {"pod_seen", "pod_deleted", "resumed"},
+}
 
 
 @pytest.fixture(
-    params=[pair for pair in product(REVISIONS, KINDS) if pair != ("0001", "pruned")], ids="-".join
+    params=[(path.parent.name, path.stem) for path in sorted(FORMATS.glob("*/*.jsonl"))], ids="-".join
 )
 def released(request, tmp_path):
     """The upgraded log, and what it must hold."""
@@ -54,7 +57,12 @@ def test_the_latest_logs_hold_every_type_of_event_and_every_fate_of_a_violation(
     types = {kind: {event.type for event in hindcast.events(log)} for kind, log in logs.items()}
     fates = {(v.healed_idx is not None, v.healed_by) for v in hindcast.replay(logs["faulty"]).violations}
 
-    assert set(map(type_of, get_args(AnyEvent))) - types["own"] == ONLY_IMPORTED | ONLY_WITH_A_FAULT
-    assert (ONLY_IMPORTED - types["imported"], ONLY_WITH_A_FAULT - types["faulty"]) == (set(), set())
+    elsewhere = ONLY_IMPORTED.union(ONLY_WITH_A_FAULT, *ONLY_ON_KUBERNETES.values())
+    assert set(map(type_of, get_args(AnyEvent))) - types["own"] == elsewhere
+    assert [only - types[kind] for kind, only in ONLY_ON_KUBERNETES.items()] == [set(), set()]
+    assert (ONLY_IMPORTED - types["imported"] - types["disputed"], ONLY_WITH_A_FAULT - types["faulty"]) == (
+        set(),
+        set(),
+    )
     assert fates == {(False, None), (True, None), (True, "restart")}
     assert hindcast.replay(logs["own"]).violations == []
