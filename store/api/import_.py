@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -21,6 +22,7 @@ from hindcast.store.log.reader import Log
 from hindcast.store.log.recorder import Recorder
 from hindcast.store.sources.evidence import Evidence
 from hindcast.store.sources.importing import Recorded, open_timeline, recorded_fields
+from hindcast.store.sources.read_ahead import ReadingTask, read_ahead, received
 
 
 class Imported(Recorded, kw_only=True):
@@ -56,7 +58,10 @@ def import_files(
     config_text = None if config is None else read_config(config)
     warnings: dict[str, None] = {}  # files are read twice, and warn twice
 
-    with Evidence(field, zone, warnings.setdefault, progress) as evidence:
+    with (
+        read_ahead(ReadingTask(paths, field, zone, since_ns, until_ns)) as parsed,
+        Evidence(field, zone, warnings.setdefault, progress) as evidence,
+    ):
         for path in paths:
             evidence.add(path)
         config_text = evidence.config() if config is None else config_text
@@ -66,7 +71,8 @@ def import_files(
             cluster_only = not any(format_.from_scheduler for format_ in evidence.formats)
             earlier = _coverage_events(recorder.log, before) if before else None
             timeline = open_timeline(recorder, config_text, earlier, cluster_only)
-            timeline.merge(evidence.sources(since_ns, until_ns, held_until_ns=state.now_ns))
+            instead = None if parsed is None else partial(received, parsed, evidence)
+            timeline.merge(evidence.sources(since_ns, until_ns, state.now_ns, instead))
             summaries = evidence.summaries()
             formats = zip(summaries, evidence.formats, strict=True)
             if not any(file.used for file, format_ in formats if not isinstance(format_, ConfigMaps)):

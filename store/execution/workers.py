@@ -6,7 +6,9 @@ result depends on where it was computed, and one whose worker died can simply be
 
 import gc
 import hashlib
+import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
@@ -141,10 +143,50 @@ def _collecting(function: Callable[[_Task], _Result], task: _Task) -> _Result:
         gc.collect()
 
 
+@contextmanager
+def stream_from_spare_core(
+    function: Callable[[_Task], Iterator[_Result]], task: _Task
+) -> Iterator[Iterator[_Result]]:
+    """Run a generator beside this process, an item ahead. If it fails or is killed, the items end early."""
+    from loky.backend import get_context
+
+    context = get_context("loky")
+    receiving, sending = context.Pipe(duplex=False)
+    process = context.Process(target=_send_all, args=(sending, function, task, gc.get_threshold()))
+    process.start()
+    sending.close()
+
+    def items() -> Iterator[_Result]:
+        with suppress(EOFError, OSError):
+            while True:
+                yield pickle.loads(receiving.recv_bytes())
+
+    try:
+        yield items()
+    finally:
+        process.terminate()
+        process.join()
+        receiving.close()
+
+
+def _send_all(
+    pipe: Any,
+    function: Callable[[_Task], Iterator[_Result]],
+    task: _Task,
+    gc_thresholds: tuple[int, int, int],
+) -> None:
+    gc.set_threshold(*gc_thresholds)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends this
+    with suppress(InputError, OSError):  # the parent meets the same error, or has gone
+        for item in function(task):
+            pipe.send_bytes(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
+
+
 def has_spare_core() -> bool:
     import loky
 
-    return bool(loky.cpu_count() > 1)
+    # A daemon, such as the worker of a multiprocessing pool, may not start a process.
+    return bool(loky.cpu_count() > 1) and not multiprocessing.current_process().daemon
 
 
 def _start_pool(processes: int, set_up: Callable[..., None] | None = None) -> Any:

@@ -35,6 +35,7 @@ from hindcast.store.sources.documents import DocumentEvents
 from hindcast.store.sources.spool import DiskSpool
 
 Text = Callable[[], Iterator[str]]
+Substitute = Callable[[Iterable[SourceEvent]], Iterable[SourceEvent]]
 
 
 class Evidence(ExitStack):
@@ -58,14 +59,14 @@ class Evidence(ExitStack):
         self._pieces: dict[LogFormat, list[Piece]] = defaultdict(list)
         self._documents = self.enter_context(closing(DocumentEvents()))
         self._config_maps: list[tuple[str, dict[str, Any]]] = []  # with the names of their files
-        self._stage, self._read_bytes = "Reading", 0
+        self._stage, self.read_bytes = "Reading", 0
         self._total_bytes: int | None = None
 
     def add(self, path: FilePath) -> None:
         if path == STDIN or not os.path.isdir(path):
             return self._add_file(path)
         known = len(self._summaries)
-        for inner in _files_under(Path(path)):
+        for inner in files_under(path):
             try:
                 self._add_file(inner)
             except Unrecognised as error:
@@ -85,18 +86,45 @@ class Evidence(ExitStack):
             return None
 
     def sources(
-        self, since_ns: int | None, until_ns: int | None, held_until_ns: int = 0
+        self,
+        since_ns: int | None,
+        until_ns: int | None,
+        held_until_ns: int = 0,
+        instead: Substitute | None = None,
     ) -> list[Iterable[SourceEvent]]:
-        """`held_until_ns` is the end of the log that they are for."""
-        self._stage, self._read_bytes, self._total_bytes = "Importing", 0, self._read_bytes
+        """`held_until_ns` is the end of the log that they are for. `instead` stands in for the longest log."""
+        self._stage, self.read_bytes, self._total_bytes = "Importing", 0, self.read_bytes
         ranked: list[tuple[int, Iterable[SourceEvent]]] = []
-        for format_, pieces in self._pieces.items():
-            blocks = within(stitch(pieces, self._warn), since_ns, until_ns)
-            ranked.append((format_.rank, parsed(format_.parser(self._zone), blocks)))
+        for format_ in self._pieces:
+            events = self.parsed_log(format_, since_ns, until_ns)
+            ranked.append(
+                (format_.rank, instead(events) if instead and format_ is self.longest_log() else events)
+            )
         start_ns, end_ns = self.span_ns()
         self._documents.date(max(start_ns, since_ns or 0), end_ns)
         ranked += self._documents.sources(since_ns, until_ns, held_until_ns)
         return [source for _, source in sorted(ranked, key=itemgetter(0))]
+
+    def parsed_log(
+        self, format_: LogFormat, since_ns: int | None, until_ns: int | None
+    ) -> Iterator[SourceEvent]:
+        blocks = within(stitch(self._pieces[format_], self._warn), since_ns, until_ns)
+        return parsed(format_.parser(self._zone), blocks)
+
+    def longest_log(self) -> LogFormat | None:
+        def lines(format_: LogFormat) -> int:
+            return sum(file.lines for file in self._logs if file.summary.format == format_.id)
+
+        return max(self._pieces, key=lines, default=None)
+
+    def adopt(self, summaries: list[FileSummary], warnings: list[str]) -> None:
+        """Take the account of the longest log from a process that has parsed it."""
+        longest = self.longest_log()
+        for mine, theirs, format_ in zip(self._summaries, summaries, self.formats, strict=True):
+            for name in mine.__struct_fields__ if format_ is longest else ():
+                setattr(mine, name, getattr(theirs, name))
+        for warning in warnings:
+            self._warn(warning)
 
     def span_ns(self) -> tuple[int, int]:
         """The first and last times in all the files."""
@@ -123,7 +151,7 @@ class Evidence(ExitStack):
         format_, layout = detect(
             read_chunks(path, name=name, warn=self._warn), name, self._known, self._field
         )
-        text = partial(read_chunks, path, name=name, warn=self._warn, advance=self._advance)
+        text = partial(read_chunks, path, name=name, warn=self._warn, advance=self.advance)
         summary = FileSummary(path=name, format=format_.id, saved_as=layout.container)
         if isinstance(format_, LogFormat):
             self._add_log(summary, format_, layout, text)
@@ -167,13 +195,13 @@ class Evidence(ExitStack):
         copy.flush()
         return copy.name
 
-    def _advance(self, size: int) -> None:
-        self._read_bytes += size
-        self._progress(self._stage, self._read_bytes, self._total_bytes)
+    def advance(self, size: int) -> None:
+        self.read_bytes += size
+        self._progress(self._stage, self.read_bytes, self._total_bytes)
 
 
-def _files_under(folder: Path) -> list[Path]:
-    paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
+def files_under(folder: FilePath) -> list[Path]:
+    paths = (path for path in sorted(Path(folder).rglob("*")) if path.is_file())
     return [
         path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]

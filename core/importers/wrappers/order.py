@@ -6,7 +6,7 @@ several logs pasted together, an export with several streams) are copied to a sp
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat
 from operator import itemgetter
 from typing import Protocol
 
@@ -75,9 +75,10 @@ def cut(file: SavedFile, spool: Spool) -> list[Piece]:
     latest = rises = falls = 0
     tidy = True
     for numbers, lines in file.read():
-        for number, line in zip(numbers, lines, strict=True) if file.holds_json else ():
-            if line.count("[") + line.count("{") > MAX_NESTING:
-                check_nesting(line, f"{file.origin}:{number}")
+        for number, line in (
+            zip(numbers, lines, strict=True) if file.holds_json and _may_nest_deeply(lines) else ()
+        ):
+            check_nesting(line, f"{file.origin}:{number}")
         if file.opens_piece and any(map(file.opens_piece, lines[0 if file.lines else 1 :])):
             tidy = False
         for at_ns in _sample_times(lines, file.clock, SAMPLE_STRIDE if file.lines else 1):
@@ -127,6 +128,10 @@ def _runs_reversed(rows_from_the_end: Iterable[Row]) -> Iterator[Row]:
             run.clear()
         run.append(row)
     yield from reversed(run)
+
+
+def _may_nest_deeply(lines: list[str]) -> bool:
+    return sum(max(map(str.count, lines, repeat(bracket)), default=0) for bracket in "[{") > MAX_NESTING
 
 
 def timed(blocks: Iterable[Lines], clock: Clock, at_ns: int) -> Iterator[Row]:

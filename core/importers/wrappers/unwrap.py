@@ -76,8 +76,9 @@ def document_text(chunks: Iterable[str], layout: Layout) -> Iterator[str]:
 
 def _plain(chunks: Iterable[str], name: str, is_json: bool) -> Iterator[Lines]:
     first = 1
-    for lines in split_lines(chunks, name):
-        yield range(first, first + len(lines)), lines if is_json else list(map(_tidy, lines))
+    # As `_tidy`, without a call for each line.
+    for lines in split_lines(chunks if is_json else (chunk.replace("\xa0", " ") for chunk in chunks), name):
+        yield range(first, first + len(lines)), lines if is_json else list(map(str.rstrip, lines))
         first += len(lines)
 
 
