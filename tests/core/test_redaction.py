@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 from msgspec import inspect
-from support.paths import RECORDINGS
+from support.paths import CLUSTERS, RECORDINGS
 
-from hindcast import copy, import_files, replay
+from hindcast import copy, import_files, waiting
 from hindcast.core.config import parse_config
 from hindcast.core.config.writer import write_config
 from hindcast.core.history import History
@@ -215,24 +215,38 @@ def names_in(recording):
     return names - {None, "", "root", "default"}
 
 
-@pytest.mark.parametrize("name", ["release-race-master", "slot-leak-master", "node-race-1.4.0"])
-def test_copy_hides_every_name_and_shows_the_same_violations(tmp_path, name):
+def names_of_pods(cluster):
+    pods = [
+        pod["metadata"]
+        for pod in json.loads(gzip.decompress((cluster / "pods.json.gz").read_bytes()))["items"]
+    ]
+    return {pod[field] for pod in pods for field in ("name", "namespace", "uid")} - {"default", "kube-system"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "names_from"),
+    [(RECORDINGS / "node-race-1.4.0", names_in), (CLUSTERS / "edge-1.8.0", names_of_pods)],
+)
+def test_copy_hides_every_name_and_gives_the_same_answers(tmp_path, folder, names_from):
     original, shared = tmp_path / "original.db", tmp_path / "shared.db"
-    import_files(RECORDINGS / name, original, config=RECORDINGS / name / "queues.yaml")
+    import_files(folder, original, config=next(folder.glob("queues.yaml"), None))
 
     copy(original, shared, redact=True)
 
-    def findings(log):
-        found = replay(log).violations
-        return sorted(repr((v.invariant, v.rule, v.certainty, v.idx, v.healed_idx, v.excess)) for v in found)
+    def answers(log):
+        with open_log(log) as reader:
+            found = [
+                (v.invariant, v.rule, v.certainty, v.idx, v.healed_idx, v.excess) for v in reader.violations()
+            ]
+        return sorted(map(repr, found)), [(pod.reason, pod.seconds) for pod in waiting(log)]
 
     def shown(log):
         with open_log(log) as reader:
             return names & set(re.findall(r"[\w-]+", everything(reader.records())))
 
-    names = names_in(RECORDINGS / name)
-    assert findings(shared) == findings(original) != []
-    assert len(shown(original)) > 100
+    names = names_from(folder)
+    assert answers(shared) == answers(original) and answers(shared)[0]
+    assert len(shown(original)) > len(names) / 2
     assert shown(shared) == set()
 
 
