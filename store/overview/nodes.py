@@ -1,13 +1,10 @@
 """The nodes at one moment, and how full each is."""
 
-import re
 from typing import NamedTuple
 
 from hindcast.core.forensics.findings import Finding
 from hindcast.core.model.resources import COUNT, Quantities
-from hindcast.store.overview.standing import Holdings, Standing, added
-
-_NUMBER = re.compile("[0-9]+")
+from hindcast.store.overview.standing import Holdings, Standing, added, natural_order
 
 
 class NodeRow(NamedTuple):
@@ -29,7 +26,6 @@ class NodeRow(NamedTuple):
 
 
 def nodes(standing: Standing) -> list[NodeRow]:
-    """By name, with `node-9` before `node-10`."""
     placed = standing.totals("allocation_spans", "node_id")
     in_flight = standing.totals("charge_spans", "node_id", "not is_foreign")
     foreign = standing.totals("charge_spans", "node_id", "is_foreign")
@@ -53,4 +49,4 @@ def nodes(standing: Standing) -> list[NodeRow]:
                 standing.findings_on("node", partition, name),
             )
         )
-    return sorted(rows, key=lambda row: (row.partition, _NUMBER.sub(lambda n: n[0].zfill(12), row.name)))
+    return sorted(rows, key=lambda row: (row.partition, natural_order(row.name)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hindcast.core.forensics.findings import Finding
 from hindcast.core.model.books import levels
 from hindcast.core.model.resources import COUNT, Quantities
-from hindcast.store.overview.standing import Holdings, Named, Standing, added
+from hindcast.store.overview.standing import Holdings, Named, Standing, added, natural_order
 
 _TAKES_A_SLOT = "(holds_slot or state in ('Starting', 'Running'))"
 
@@ -48,7 +48,9 @@ def queue_tree(standing: Standing) -> list[QueueRow]:
         for level in levels(path)
     }
     rows = []
-    for named in sorted(known, key=lambda named: (named[0], named[1].split("."))):
+    for named in sorted(
+        known, key=lambda named: (named[0], [(natural_order(part), part) for part in named[1].split(".")])
+    ):
         partition, path = named
         state, max_id, guaranteed_id, max_applications = configured.get(named, (None,) * 4)
         pods = allocated[named].pop(COUNT, 0)

@@ -1,5 +1,6 @@
 """The facts after one event, and what is wrong with the books then."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,6 +15,9 @@ from hindcast.store.log.views.as_of import AsOf
 
 Named = tuple[str, str]  # a partition, and a name in it
 BookName = tuple[str, str, str, str]  # a partition, a kind such as `node.allocated`, its owner, a level or ""
+
+_BOOK = "partition_name, scope || '.' || book, name, queue"
+_NUMBER = re.compile("[0-9]+")
 
 
 class Drift(NamedTuple):
@@ -138,9 +142,6 @@ class Standing:
         return set(map(tuple, self.rows("observed_spans", _BOOK)))
 
 
-_BOOK = "partition_name, scope || '.' || book, name, queue"
-
-
 def objects_of(violation: Violation) -> Iterator[tuple[Kind, str]]:
     v = violation
     named: dict[Kind, str | None] = {
@@ -150,6 +151,11 @@ def objects_of(violation: Violation) -> Iterator[tuple[Kind, str]]:
         "queue": v.queue,
     }
     return ((kind, name) for kind, name in named.items() if name)
+
+
+def natural_order(name: str) -> str:
+    """A key that puts `node-9` before `node-10`."""
+    return _NUMBER.sub(lambda digits: digits[0].zfill(12), name)
 
 
 def added(one: Quantities, other: Quantities) -> Quantities:

@@ -15,6 +15,7 @@ from hindcast.store.overview.axis import Axis
 
 WIDTH, HEIGHT = 1000, 100  # a lane's own coordinates
 _MOST_TICKS = 8
+_WORD_PERCENT = 6
 _DAY_NS = 86_400 * SECOND_NS
 _TICK_STEPS_NS = (
     *(leading * 10**power for power in range(3, 10) for leading in (1, 2, 5)),
@@ -65,6 +66,14 @@ class Chart(NamedTuple):
     lanes: list[Lane]
     ticks: list[Tick]
     marks: Sequence[Mark] = ()
+
+
+def clear_of(mark: Mark, marks: Sequence[Mark]) -> bool:
+    """Whether there is room for a word beside it."""
+    return all(
+        other is mark or not other.start - _WORD_PERCENT < mark.start < other.end + _WORD_PERCENT
+        for other in marks
+    )
 
 
 def percent(share: float) -> float:

@@ -1,6 +1,8 @@
 """What is shown about one finding: its events, who held its allocation at each, and its books over time."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from hindcast.core.forensics.findings import Finding, book_name
@@ -40,8 +42,7 @@ def in_cycle(event: EventRow) -> bool:
 
 def _books_to_chart(finding: Finding) -> dict[TracedBook, str]:
     """The narrowest wrong book and the next of another kind, each with a resource that is wrong."""
-    by_kind = {violation.book: violation for violation in reversed(finding.books)}
-    chosen = [v for v in finding.books if by_kind[v.book] is v][:_MOST_CHARTS]
+    chosen = [next(alike) for _, alike in groupby(finding.books, attrgetter("book"))][:_MOST_CHARTS]
     return {book_of(v): _main_resource(v.excess or {}) for v in chosen}
 
 

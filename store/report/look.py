@@ -1,6 +1,7 @@
 """The templates, the style sheet and the wording that every page of Hindcast's shares."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from importlib.resources import files
 
@@ -20,6 +21,8 @@ from hindcast.store.overview.standing import objects_of
 from hindcast.store.report import charts, evidence, verdict
 
 MOST_ROWS = 100
+_BACKTICKED = re.compile(r"`(\w+)`")
+_SAID_TWICE = re.compile(r"(?<!\S)(\S+) \(\1\)")  # where a message gave both the name and the key
 
 
 def style_sheet() -> str:
@@ -56,7 +59,8 @@ def rounded(resource: str, amount: int) -> str:
 def readable(context: Context, text: str) -> str:
     """With each pod's key replaced by its name, or else cut short."""
     names: dict[str, str | None] = context["pod_names"]
-    return narration.UUID.sub(lambda key: names.setdefault(key[0], None) or key[1], text)
+    named = narration.UUID.sub(lambda key: names.setdefault(key[0], None) or key[1], text)
+    return _BACKTICKED.sub(r"“\1”", _SAID_TWICE.sub(r"\1", named))
 
 
 def render_with_pod_names(template: Template, log: Log, shown: Mapping[str, object]) -> str:
@@ -106,6 +110,6 @@ def environment(*packages: str) -> Environment:
     )
     made.filters |= {function.__name__: function for function in filters}
     made.filters["number"] = "{:,}".format
-    made.tests["in_cycle"] = evidence.in_cycle
+    made.tests |= {"in_cycle": evidence.in_cycle, "clear_of": charts.clear_of}
     made.tests["older_than_log"] = lambda violation: violation.message.endswith(OLDER_THAN_LOG)
     return made

@@ -36,6 +36,13 @@ def is_imported(log: Log) -> bool:
     return bool(log.database.rows("select 1 from uncovered_spans limit 1"))
 
 
+def _has_no_books(log: Log) -> bool:
+    uncovered, ended = log.database.rows("select count(*), count(to_idx) from uncovered_spans")[0]
+    return (uncovered, ended) == (len(KINDS), 0) and not log.database.rows(
+        "select 1 from observed_spans limit 1"
+    )
+
+
 def verdict_on(log: Log, found: Sequence[Finding]) -> Verdict:
     tally = verdict(found, log.last_idx - log.first_idx + 1, is_imported(log))
     if log.unfinished:
@@ -43,6 +50,9 @@ def verdict_on(log: Log, found: Sequence[Finding]) -> Verdict:
     if not found:
         if log.unfinished:
             return Verdict("plain", "Unfinished", "Nothing is wrong so far.", tally, None)
+        if _has_no_books(log):
+            headline = "This log has only what Kubernetes held, so there are no books to check."
+            return Verdict("plain", "Not judged", headline, "Its pods, nodes and waits can be browsed.", None)
         scope = " in what could be checked" if is_imported(log) else ""
         return Verdict("clean", "No findings", f"Nothing is wrong{scope}.", tally, None)
     first = min(found, key=lambda finding: (not finding.proven, finding.last_healed is not None))
@@ -90,15 +100,17 @@ def _doubt(bug: NamedBug) -> int:
 
 
 def caveats(coverage: Coverage) -> str:
-    """What an imported log could not show, in a sentence or two."""
+    """What an imported log could not show, in a few sentences."""
     if len(coverage.unchecked) == len(KINDS):
-        return "Any of the scheduler's totals: the log has only what Kubernetes held."
-    parts = [
-        f"{len(coverage.unchecked)} of the scheduler's {len(KINDS)} kinds of total, which no source reports"
-        * bool(coverage.unchecked),
-        f"{len(coverage.sampled)} kinds between the state dumps that give them" * bool(coverage.sampled),
-        f"what happened in {plural(len(coverage.gaps), 'gap')}" * bool(coverage.gaps),
-        "whether the real pods agree" * (not coverage.pods),
-        "whether waiting work could have run",
-    ]
-    return "; ".join(filter(None, parts)) + "."
+        return "No source reports any of the scheduler's totals."
+    sentences = (
+        (
+            coverage.unchecked,
+            f"No source reports {len(coverage.unchecked)} of the scheduler's {len(KINDS)} kinds of total.",
+        ),
+        (coverage.sampled, f"{plural(len(coverage.sampled), 'kind')} could be checked only at a state dump."),
+        (coverage.gaps, f"The records have {plural(len(coverage.gaps), 'gap')}."),
+        (not coverage.pods, "Nothing was compared with the real pods."),
+        (True, "An import is not judged on whether waiting work could have run."),
+    )
+    return " ".join(text for applies, text in sentences if applies)

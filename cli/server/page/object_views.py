@@ -17,6 +17,7 @@ from hindcast.store.log.reader import Log
 from hindcast.store.overview.axis import Axis, axis_between, times_of
 from hindcast.store.overview.lifelines import (
     MOST_HELD,
+    Lifeline,
     finding_lifelines,
     held_lifelines,
     own_lifelines,
@@ -52,30 +53,27 @@ def object_view(visit: Visit) -> Shown:
         raise InputError(unknown("kind", visit["kind"], get_args(Kind)))
     name = visit.request.query_params.get("name", "")
     owner = ObjectName(cast(Kind, visit["kind"]), visit["partition"] or DEFAULT_PARTITION, name)
-    log, background = visit.log, visit.background
-    own = own_lifelines(log, owner)  # none if only events name it, as they do a rejected application
+    own = own_lifelines(visit.log, owner)  # none if only events name it, as they do a rejected application
     first_idx = min((period.from_idx for line in own for period in line.periods), default=0)
-    shown = {
+    exists = first_idx <= visit.idx
+    return {
         "owner": owner,
-        "title": pod_names(log, [name]).get(name, name) if owner.kind == "pod" else name,
+        "title": pod_names(visit.log, [name]).get(name, name) if owner.kind == "pod" else name,
         "first_idx": first_idx,
-        "told": visit.later(background.states, _explain, owner, visit.idx)
-        if first_idx <= visit.idx
-        else None,
+        "told": visit.later(visit.background.states, _explain, owner, visit.idx) if exists else None,
         "reason_headings": HEADINGS,
-        "lines": own,
-    }
-    if not own:
-        return shown
-    lines = [*own, *finding_lifelines(visit.found, owner), *held_lifelines(log, owner, visit.idx)]
-    ends = {idx or log.last_idx for line in lines for period in line.periods for idx in period[:2]}
+    } | (_life_shown(visit, owner, own, first_idx) if own else {"life": None})
+
+
+def _life_shown(visit: Visit, owner: ObjectName, own: list[Lifeline], first_idx: int) -> Shown:
+    log, charts = visit.log, visit.background.charts
     last_idx = max(period.to_idx or log.last_idx for line in own for period in line.periods)
-    return shown | {
-        "lines": lines,
-        "most_held": MOST_HELD,
-        "times": times_of(log, ends),
-        "life": visit.later(background.charts, _life, owner, first_idx, last_idx, visit.resources[0]),
-    }
+    life = visit.later(charts, _life, owner, first_idx, last_idx, visit.resources[0])
+    if not isinstance(held := visit.later(charts, held_lifelines, owner, visit.idx), list):
+        return {"life": held}
+    lines = [*own, *finding_lifelines(visit.found, owner), *held]
+    ends = {idx or log.last_idx for line in lines for period in line.periods for idx in period[:2]}
+    return {"life": life, "lines": lines, "times": times_of(log, ends), "most_held": MOST_HELD}
 
 
 def _life(log: Log, owner: ObjectName, first_idx: int, last_idx: int, resource: str) -> DrawnLife:

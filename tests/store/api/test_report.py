@@ -5,6 +5,7 @@ from support.sample_logs import SIZE, healthy_steps, imported_steps, leaking_ste
 from hindcast import InputError, report
 from hindcast.core.forensics.findings import findings
 from hindcast.core.model.events import decisions as d
+from hindcast.core.model.events.observations import Covered
 from hindcast.store.forensics.details import finding_details
 from hindcast.store.log.reader import open_log
 from hindcast.store.report.trace import TracedBook, trace
@@ -25,7 +26,7 @@ def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
         "Which bug",
         "What to do",
         "no gaps",
-        "node n1: allocated",
+        "node n1: allocated vcore up to 1.5 Off by up to 1.5",
         "The order of events",
         "scheduler.log:11",
         "booked as 1.5",
@@ -85,3 +86,9 @@ def test_it_will_not_overwrite_a_log(tmp_path):
     with pytest.raises(InputError, match="is a database"):
         report(log, log)
     assert log.read_bytes() == before
+
+
+def test_a_log_with_none_of_the_schedulers_books_is_not_called_clean(tmp_path):
+    page = page_of(tmp_path / "log.db", [[Covered(())], *healthy_steps()[1:]], tmp_path)
+    assert "no books to check" in page.text
+    assert "Nothing is wrong" not in page.text
