@@ -70,7 +70,7 @@ class Standing:
     def totals(self, table: str, owner: str, condition: str = "true") -> dict[Named, Quantities]:
         """The sum of a table's pods for each value of the column `owner`. `count` is their number."""
         sql = f"""
-            with sizes as materialized (
+            with sizes as (
                 select partition_name, {owner} as owner, shape_id, count(*) as pods
                 from {table} where {self._holds} and {condition} group by 1, 2, 3
             )

@@ -26,7 +26,8 @@ _SAID_TWICE = re.compile(r"(?<!\S)(\S+) \(\1\)")  # where a message gave both th
 
 
 def style_sheet() -> str:
-    return (files(__package__) / "templates" / "look.css").read_text(encoding="utf-8")
+    folder = files(__package__) / "templates"
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("look.css", "charts.css"))
 
 
 def short_name(log_name: str) -> str:

@@ -20,7 +20,7 @@ function onClick(event) {
  * @param {MouseEvent} event
  */
 function destination(event) {
-  const href = around(event, "a:not([download])")?.getAttribute("href");
+  const href = around(event, "a:not([data-file])")?.getAttribute("href");
   if (href?.startsWith("./")) return new URL(href, location.href);
   const name = around(event, "[data-name]")?.dataset.name;
   const map = around(event, "[data-href]")?.dataset.href;

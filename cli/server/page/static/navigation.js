@@ -6,7 +6,8 @@
 import { part } from "./dom.js";
 import { fillIn, swap } from "./swap.js";
 
-const ASK_AGAIN_MS = 150;
+const SOONEST_MS = 100;
+const LATEST_MS = 1000;
 const FOLLOW_MS = 2000;
 
 /**
@@ -56,8 +57,8 @@ export async function arrival() {
 }
 
 /** Asks again for whatever the server has not finished, or else for news if the log is being followed. */
-export function keepUp() {
-  if (document.querySelector("[aria-busy]")) timer = setTimeout(askAgain, ASK_AGAIN_MS);
+export function keepUp(pauseMs = SOONEST_MS) {
+  if (document.querySelector("[aria-busy]")) timer = setTimeout(askAgain, pauseMs, pauseMs);
   else if (wanted.searchParams.has("follow")) timer = setTimeout(followOn, FOLLOW_MS);
 }
 
@@ -78,20 +79,24 @@ async function run() {
 
 /** @param {Move} move */
 async function show(move) {
+  const entry = location.href;
   const reply = await load(move.url);
-  if (!reply) return;
+  // Back was pressed meanwhile, and this reply must not be written over the entry that it led to.
+  if (!reply || location.href !== entry) return;
   const problem = reply.page.getElementById("problem")?.textContent;
   // After a mistyped time, the view that is shown is of more use than a page that only says so.
   if (problem && move.history !== "none") return tell(problem);
   tell("");
   if (move.history === "push" && reply.url !== location.href) history.pushState(null, "", reply.url);
-  else history.replaceState(null, "", reply.url);
+  else if (move.history !== "none") history.replaceState(null, "", reply.url);
   swap(reply.page, move.submitted ?? false);
   document.dispatchEvent(new Event("swapped"));
 }
 
-async function askAgain() {
-  const url = new URL(location.href);
+/** @param {number} pausedMs */
+async function askAgain(pausedMs) {
+  const onlyTimeline = !document.querySelector("main [aria-busy]");
+  const url = new URL((onlyTimeline && part("cursor").dataset.source) || location.href, location.href);
   const before = moves;
   url.searchParams.set("end", part("view").dataset.end ?? "");
   const reply = await load(url);
@@ -99,8 +104,8 @@ async function askAgain() {
   if (reply) {
     tell(reply.page.getElementById("problem")?.textContent ?? "");
     fillIn(reply.page);
-    keepUp();
-  } else timer = setTimeout(askAgain, FOLLOW_MS);
+  }
+  keepUp(Math.min(1.25 * pausedMs, LATEST_MS));
 }
 
 function followOn() {
