@@ -35,9 +35,11 @@ def waits(context: ExplainContext, pod: Pod) -> bool:
     """An allocation still waits until its pod is bound."""
     if pod.phase != "allocated":
         return True
-    if pod.releasing or pod.spec.recovered:
+    real = context.state.cluster.pods.get(pod.key)
+    # The shim may send a pod as already placed although its bind failed.
+    if pod.releasing or (pod.spec.recovered and not (real and real.seen.hold == "bind_failed")):
         return False
-    if real := context.state.cluster.pods.get(pod.key):
+    if real:
         return is_unbound(real)
     return pod.key in context.disputed_keys and _bind_failure(context, pod) is not None
 

@@ -27,8 +27,7 @@ from hindcast.core.model.state import Pod
 _HELD_UP_NS = 5 * SETTLE_NS  # a new application's first pod takes about three of the shim's ticks
 _ENDED_TASKS = frozenset({"Completed", "Failed", "Killed", "Rejected"})
 _SHIMS_HOLDS = ("gang", "bind_failed", "rejected")
-_GANG = "the shim holds it back until every placeholder of its gang is placed"
-_VOLUME = "it has a node, and waits for its volumes to be provisioned and bound"
+_VOLUME = "its node is chosen, and its claims are being provisioned and bound"
 
 
 class SawTask(ExplainingEvent):
@@ -72,6 +71,8 @@ def _describe(importer: ImportState, seen: SourceEvent, about: PodSeen) -> None:
     real = importer.state.cluster.pods.get(about.key)
     if real and real.seen.resources is not None:  # Kubernetes' own object says all the rest better
         about = PodSeen(about.key, hold=about.hold, detail=about.detail)
+    elif real:
+        about = replace(about, created_ns=None)  # it was first seen earlier
     if news := news_in(about, real.seen) if real else about:
         importer.write(seen, news)
 
@@ -97,7 +98,7 @@ def _hold_unsent(importer: ImportState, seen: SourceEvent, task: SawTaskAdded) -
     hold, detail = tasks.app_holds.get(task.app, (None, None))
     about = PodSeen(task.key, created_ns=task.at_ns, scheduler="yunikorn", app=task.app)
     if not (real and real.seen.hold in ("scheduling_gate", "volume", "bind_failed")):
-        about = replace(about, hold=hold, detail=detail)
+        about = replace(about, hold=hold, detail=detail or None)
     _describe(importer, seen, about)
 
 
@@ -127,7 +128,7 @@ def gang_reserving(importer: ImportState, seen: SawGangReserving) -> None:
     importer.write(
         seen, Noted(Topic.GANG.value, "its members wait until every placeholder is placed", seen.app)
     )
-    hold_application(importer, seen, seen.app, "gang", _GANG)
+    hold_application(importer, seen, seen.app, "gang", "")
 
 
 @handles(SawAppRejected)

@@ -66,3 +66,11 @@ def test_a_leak_counts_once_however_deep_its_queue_and_only_while_open_and_prove
         violation(6, book="queue.slots", queue="root", excess={"count": 1}),
     ]
     assert describe_leak(leaks) == "1 vcore of node capacity; 0.5 vcore of queue quota; 1 application slot"
+
+
+def test_the_headline_is_a_violation_that_is_still_open():
+    from_release = {"idx": 5, "alloc_key": "p", "message": ""}
+    on_removed_node = Violation(id=1, invariant="references", rule="orphan", healed_idx=9, **from_release)
+    in_queue = Violation(id=2, invariant="totals", rule="drift", **from_release)
+
+    assert [finding.violation for finding in findings([on_removed_node, in_queue])] == [in_queue]

@@ -7,7 +7,7 @@ import pytest
 from support.command import hindcast
 from support.paths import CLUSTERS, RECORDINGS
 
-from hindcast import bisect, diagnose, import_files, replay, sql
+from hindcast import bisect, diagnose, import_files, replay, sql, waiting
 from hindcast.core.forensics.findings import findings
 
 RULES = {
@@ -51,6 +51,11 @@ def test_either_source_alone_proves_a_key_in_two_applications(file, tmp_path):
     assert sql(log, "select app_id from allocations where alloc_key like 'e1db909b%'").objects() == [
         {"app_id": "relabel-a"}
     ]
+
+
+def test_the_console_log_alone_tells_a_failed_bind_from_a_wait_for_a_volume(tmp_path):
+    reasons = {pod.pod: pod.reason for pod in waiting(imported(tmp_path, "outage-1.8.0", "scheduler.log.gz"))}
+    assert reasons == {"orders-cee6c9-driver": "bind_failed", "wait-volume-1": "volume"}
 
 
 def test_a_leak_before_the_log_is_called_older_and_each_book_is_listed_once(tmp_path):
