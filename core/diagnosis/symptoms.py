@@ -25,6 +25,7 @@ RULES = {
     "uncounted": "A running pod has no allocation.",
     "uncounted-foreign": "Another scheduler's pod is not counted on its node.",
     "two-applications": "One pod is charged to two applications.",
+    "node-sum": "A node's allocated, occupied and available do not add up to its capacity.",
     "occupied": "A node's total of other schedulers' pods differs from those that run there.",
 }
 _OWNERS = {"app": "An application", "partition": "The partition"}

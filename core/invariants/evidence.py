@@ -13,6 +13,7 @@ _CHECKS: dict[str, tuple[str, Invariant]] = {
     "uncounted-foreign": ("uncounted", "pods"),
     "unbound": ("unbound", "pods"),
     "occupied": ("occupied", "pods"),
+    "node-sum": ("node-sum", "totals"),
     "orphan": (_NAMED_ORPHAN, "references"),
     "unlisted": (_NAMED_ORPHAN, "references"),
     "empty-holds-slot": ("empty", "app-state"),
@@ -62,7 +63,7 @@ def heal_disputes(tracker: ViolationTracker, touched: Touched) -> None:
     ended += [("unbound", real.key) for real in touched.cluster_pods if real.seen.node]
     ended += [(_NAMED_ORPHAN, key) for book, key in touched.entries if key not in book.entries]
     ended += [("empty", app.id) for app in touched.apps if app.gone or not app.holds_slot]
-    ended += [("occupied", node.id) for node in touched.nodes if node.gone]
+    ended += [(check, node.id) for node in touched.nodes if node.gone for check in ("occupied", "node-sum")]
     for partition in tracker.state.partitions:
         for check, name in ended:
             tracker.update((check, partition, name, ""), None, 0)

@@ -33,10 +33,11 @@ def dispute(importer: ImportState, seen: SourceEvent, event: PodDisputed) -> Non
 
 
 def withdraw(importer: ImportState, seen: SourceEvent, rule: DisputeRule, standing: Container[str]) -> None:
-    """Later evidence shows that of the disputes under this rule, only those of these keys still stand."""
+    """Later evidence shows that of the disputes under this rule, only those of these keys or nodes still stand."""
     for subject, violation in list(importer.history.checker.tracker.open.items()):
-        if violation.rule == rule and violation.alloc_key and violation.alloc_key not in standing:
-            event = PodDisputed(violation.alloc_key, "that is no longer so", rule=rule, withdrawn=True)
+        key, node = violation.alloc_key or "", None if violation.alloc_key else violation.node_id
+        if violation.rule == rule and (key or node or "") not in standing:
+            event = PodDisputed(key, "that is no longer so", node=node, rule=rule, withdrawn=True)
             if subject == subject_of(event):
                 importer.write(seen, event)
 

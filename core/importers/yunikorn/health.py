@@ -10,7 +10,7 @@ import re
 from functools import partial
 
 from hindcast.core.importers.source_events import SawReply, SourceEvent
-from hindcast.core.importers.timeline.disputes import POD_SETTLE_NS, dispute, withdraw
+from hindcast.core.importers.timeline.disputes import POD_SETTLE_NS, WORTH_A_MENTION_NS, dispute, withdraw
 from hindcast.core.importers.timeline.memory import Latest
 from hindcast.core.importers.timeline.state import REPLY_NS, SETTLE_NS, ImportState, handles
 from hindcast.core.model.events.notes import Topic
@@ -25,6 +25,8 @@ _RULES: dict[str, DisputeRule] = {
 _KEY, _APP, _NODE = (
     re.compile(rf"(?i)\b{name}[= ]([^,\]]+)") for name in ("allocationKey", "applicationID", "Node")
 )
+_NODE_SUM = "node total resource = allocated resource + occupied resource + available resource"
+_QUOTED = re.compile(r'"([^"]+)"')
 _STALE_NS = 60 * SECOND_NS  # a reply repeats the last periodic check
 
 
@@ -38,7 +40,7 @@ class SawHealthReply(SawReply):
 
 class _Complaints:
     def __init__(self) -> None:
-        self.first_ns = Latest[int]()  # by key
+        self.first_ns = Latest[int]()  # by key or node
         self.noted: dict[str, str] = {}  # the last message of each other check
 
 
@@ -61,11 +63,27 @@ def _weigh(importer: ImportState, seen: SourceEvent, check: HealthCheck) -> None
             app, node = (names[number] if len(names) == len(keys) else None for names in (apps, nodes))
             _weigh_orphan(importer, seen, rule, key, app, node)
         withdraw(importer, seen, rule, standing=set(keys))
+    elif _NODE_SUM in check.description:
+        _weigh_node_sums(importer, seen, _QUOTED.findall(check.diagnosis_message))
     elif not check.succeeded:
         noted, about = importer.part(_Complaints).noted, f"{check.name}: {check.description}"
         if noted.get(about) != check.diagnosis_message:
             noted[about] = check.diagnosis_message
             importer.write(seen, Noted(Topic.HEALTH_CHECK.value, f"{check.name}: {check.diagnosis_message}"))
+
+
+def _weigh_node_sums(importer: ImportState, seen: SourceEvent, nodes: list[str]) -> None:
+    """No other source shows this. One mention may be a node that was read while it changed."""
+    first_ns = importer.part(_Complaints).first_ns
+    for node in nodes:
+        if node not in first_ns:
+            first_ns.put(node, seen.at_ns)
+        elif seen.at_ns - first_ns[node] >= WORTH_A_MENTION_NS:
+            problem = (
+                f"YuniKorn's health check says that the totals of node {node} do not add up to its capacity"
+            )
+            dispute(importer, seen, PodDisputed("", problem, None, node, certain=False, rule="node-sum"))
+    withdraw(importer, seen, "node-sum", standing=nodes)
 
 
 def _weigh_orphan(

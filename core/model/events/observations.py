@@ -17,6 +17,7 @@ DisputeRule = Literal[
     "uncounted-foreign",
     "two-applications",
     "occupied",
+    "node-sum",
     "orphan",
     "unlisted",
     "empty-holds-slot",

@@ -66,6 +66,24 @@ def test_a_check_that_passes_later_ends_the_finding():
     assert violation.healed_idx is not None
 
 
+def test_a_node_whose_totals_do_not_add_up_is_suspected_while_the_check_repeats_it():
+    def named(seconds, *nodes):
+        about = "Check if node total resource = allocated resource + occupied resource + available resource"
+        message = "Nodes with inconsistent data: [" + " ".join(f'"{node}"' for node in nodes) + "]"
+        return line(
+            seconds,
+            "Scheduler is not healthy",
+            {"name": "Consistency of data", "description": about, "message": message},
+        )
+
+    violations = Imported(
+        console([*LATE, named(30, "n1", "n2"), named(60, "n1"), named(90, "n3")])
+    ).violations
+    assert [(v.node_id, v.certainty, v.healed_idx is not None) for v in violations] == [
+        ("n1", "suspected", True)
+    ]
+
+
 def test_another_failing_check_is_noted_once():
     lines = [unhealthy(seconds, name="Negative resources") for seconds in (30, 60)]
     assert [note.topic for note in Imported(console([*LATE, *lines])).of_type(Noted)] == ["health check"]
