@@ -14,11 +14,10 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
-from hindcast.core.text.times import iso_time_ns
+from hindcast.core.text.times import is_virtual, iso_time_ns
 from hindcast.core.text.wording import duration, plural, printable, quantities
 from hindcast.store.api.explain import Explained
 
-_VIRTUAL_CLOCK_NS = 10**8 * SECOND_NS  # a scenario's clock starts at 0, and no real log is from before 1973
 _WIDEST = 110
 _MOST_LISTED = 5
 _FILTERS = {"pod": "--key", "application": "--app", "node": "--node"}
@@ -34,7 +33,7 @@ def show_explained(result: Explained, log: str, sources: bool) -> None:
 
 
 def clock(at_ns: int) -> str:
-    if at_ns >= _VIRTUAL_CLOCK_NS:
+    if not is_virtual(at_ns):
         return iso_time_ns(at_ns)
     return f"{at_ns / SECOND_NS:.3f}".rstrip("0").rstrip(".") + " s"
 

@@ -49,11 +49,9 @@ def signed_quantities(amounts: Quantities) -> str:
 def rounded(resource: str, amount: int) -> str:
     """For a glance: `455.9 GiB`, where `figure` has `455.855 GiB`."""
     symbol, size = wording.unit(resource, amount)
-    return (
-        f"{amount / size:,.1f}".removesuffix(".0") + f" {symbol}"
-        if symbol and amount
-        else wording.figure(resource, amount)
-    )
+    if not (symbol and amount):
+        return wording.figure(resource, amount)
+    return f"{amount / size:,.1f}".removesuffix(".0") + f" {symbol}"
 
 
 @pass_context
@@ -91,22 +89,10 @@ def environment(*packages: str) -> Environment:
         "link": None,  # a page that has other views to link to gives its own
     }
     filters: tuple[Callable[..., object], ...] = (
-        *(
-            wording.duration,
-            wording.figure,
-            wording.plural,
-            wording.quantities,
-            times.clock,
-            times.iso_time_ns,
-        ),
-        *(
-            narration.abbreviate,
-            narration.narrate,
-            findings.findings,
-            findings.book_name,
-            findings.describe_leak,
-        ),
-        *(verdict.caveats, verdict.named_bugs, verdict.unreproduced, charts.percent, objects_of),
+        *(wording.duration, wording.figure, wording.plural, wording.quantities),
+        *(times.clock, times.iso_time_ns, narration.abbreviate, narration.narrate),
+        *(findings.findings, findings.book_name, findings.describe_leak, objects_of),
+        *(verdict.caveats, verdict.named_bugs, verdict.unreproduced, charts.percent),
         *(readable, rounded, sentence, signed_quantities, os.path.basename, request_line),
     )
     made.filters |= {function.__name__: function for function in filters}

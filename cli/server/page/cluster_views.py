@@ -1,6 +1,7 @@
 """The views of the whole cluster at the cursor. Each returns what its template shows."""
 
 import math
+import os
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -8,7 +9,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hindcast.cli.server.page.cursor import coverage
 from hindcast.cli.server.page.visit import Visit
 from hindcast.core.model.books import levels
-from hindcast.store.log.location import Location
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.applications import applications
 from hindcast.store.overview.nodes import NodeRow, nodes
@@ -97,12 +97,12 @@ def _waits(visit: Visit, idx: int) -> Any:
 
 
 def _summarise_waits(log: Log, idx: int) -> WaitSummary:
-    with _states(log.location).at(idx) as (cached, _):
+    with _states(os.fspath(log.location)).at(idx) as (cached, _):
         return summarise_waits(log, cached.history)
 
 
 @cache
-def _states(location: Location) -> StateCache:
+def _states(location: str) -> StateCache:
     """It stays in the worker's process, so that stepping on or following folds only the new events."""
     return StateCache(location, None)
 

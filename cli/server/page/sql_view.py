@@ -1,6 +1,7 @@
 """A person's own SQL at the cursor. It only reads, and is bounded in time, rows and size."""
 
 import io
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -18,7 +19,6 @@ from hindcast.cli.server.page.visit import Visit
 from hindcast.core.errors import InputError
 from hindcast.core.text.input_limits import MIB
 from hindcast.store.log.database.base import Row, RowStream
-from hindcast.store.log.location import Location
 from hindcast.store.log.reader import open_log
 
 MOST_SECONDS = 10
@@ -49,13 +49,18 @@ def cookbook() -> list[Recipe]:
 
 
 @cache
-def _views(location: Location) -> list[Row]:
+def _views(location: str) -> list[Row]:
     with open_log(location) as log, log.queries() as session, session.list_views() as (_, rows):
         return list(rows)
 
 
 def sql_view(visit: Visit) -> Shown:
-    shown = {"views": _views(visit.log.location), "cookbook": cookbook(), "columns": None, "problem": None}
+    shown = {
+        "views": _views(os.fspath(visit.log.location)),
+        "cookbook": cookbook(),
+        "columns": None,
+        "problem": None,
+    }
     if not visit["q"]:
         return shown
     try:
