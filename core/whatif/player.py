@@ -6,6 +6,7 @@ re-run loses, with its node or to preemption, is asked for again with the rest o
 lost too is not, because whatever replaced it is among the recorded requests.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from operator import itemgetter
@@ -38,6 +39,12 @@ class Player:
         self._changed: dict[Name, None] = {}  # applications with something held back, that have changed
         self._timed: set[Pod] = set()  # running, with a duration
         self._victims: list[Pod] = []  # preempted, and not yet asked for again
+        # The re-run may pick other victims than the log did, so they are counted by application.
+        self._replaced_in_log = Counter(
+            (pod.partition, pod.app)
+            for pod in workload.recorded.values()
+            if pod.preempted and not pod.placeholder
+        )
         history.listeners.append(self._follow)
 
     def play(self, config: str | None) -> None:
@@ -162,13 +169,13 @@ class Player:
         return partition.apps.get(name[1]) if partition else None
 
     def _follow(self, records: list[Record], touched: Touched) -> None:
-        for pod in touched.pods:
+        for pod in dict.fromkeys(touched.pods):
             if pod.spec.duration_ns is not None:
                 (self._timed.add if pod.phase == "allocated" and not pod.gone else self._timed.discard)(pod)
             owner = pod.app.partition.name, pod.app.id
-            if pod.gone and pod.releasing == "PREEMPTED_BY_SCHEDULER" and pod not in self._victims:
-                recorded = self._workload.recorded.get((owner[0], pod.key))
-                if not (recorded and recorded.preempted):
+            if pod.gone and pod.releasing == "PREEMPTED_BY_SCHEDULER" and not pod.spec.placeholder:
+                self._replaced_in_log[owner] -= 1
+                if self._replaced_in_log[owner] < 0:
                     self._victims.append(pod)
             if owner in self._members or owner in self._removals:
                 self._changed[owner] = None

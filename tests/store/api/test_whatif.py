@@ -163,6 +163,7 @@ def test_a_victim_that_is_spared_runs_as_long_as_its_neighbours(record, whatif):
         (1, 30),
         (0, 190),
     ]
+    assert unchanged.total.asked_again == 0
 
 
 def test_rejections_count_in_the_queue_that_the_application_ran_in(one_at_a_time, whatif):
