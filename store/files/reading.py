@@ -126,6 +126,8 @@ def _expand(
             warn(f"{name}: the compressed file is cut short; reading what it holds.")
             yield b"".join(pieces)
             return
+        except MemoryError:
+            raise
         except Exception as error:  # each decompressor has an error class of its own
             raise InputError(f"{name}: is damaged after {expanded:,} bytes: {error}.") from error
     raise InputError(

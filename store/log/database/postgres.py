@@ -91,7 +91,7 @@ class Postgres(Database):
             self._connection = self._connect()
         except psycopg.Error as error:
             raise LogError(f"{self.name}: {self._cause(error)}.") from None
-        self._watchdog = Watchdog(self._connection.fileno(), self._connect)
+        self._watchdog = Watchdog(self._connection.fileno(), self._connect, writer=writer)
         try:
             self._start_session(writer)
         except BaseException:

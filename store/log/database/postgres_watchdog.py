@@ -18,13 +18,16 @@ import psycopg
 PATIENCE_S = 2.0  # for a reply before each question, and for the answer to the question
 _STRIKES = 2
 _IS_WORKING = """
-    select 1 from pg_stat_activity
-    where pid = coalesce(%s, pg_backend_pid()) and state not like 'idle%%' and wait_event is distinct from 'SyncRep'
+    select state not like 'idle%%' and wait_event is distinct from 'SyncRep'
+    from pg_stat_activity where pid = coalesce(%s, pg_backend_pid()) and state is not null
 """
 
 
 class Watchdog:
-    def __init__(self, descriptor: int, connect: Callable[[], psycopg.Connection[Any]]) -> None:
+    def __init__(
+        self, descriptor: int, connect: Callable[[], psycopg.Connection[Any]], *, writer: bool
+    ) -> None:
+        self._writer = writer
         # A descriptor of its own, since libpq may close the first and the number be used again.
         self._socket, self._connect = socket.socket(fileno=os.dup(descriptor)), connect
         self.backend_pid: int | None = None  # unknown behind a pooler, where any answer has to do
@@ -62,7 +65,10 @@ class Watchdog:
         def ask() -> None:
             try:
                 with self._connect() as connection:
-                    answers.append(bool(connection.execute(_IS_WORKING, [self.backend_pid]).fetchall()))
+                    found = connection.execute(_IS_WORKING, [self.backend_pid]).fetchone()
+                # Where our session is unknown, a writer's server has been replaced. A reader's question
+                # may only have been sent to another replica.
+                answers.append(found[0] if found else not self._writer)
             except psycopg.Error as error:
                 # A server that is full, or that lets us in only once, is alive. Our statement may be too.
                 answers.append("FATAL" in str(error))
