@@ -42,7 +42,9 @@ def try_scenario(scenario: Sequence[Timed], faults: Iterable[str] = ()) -> Trial
     crash = None
     try:
         scheduler.play(scenario)
-    except Exception as error:  # noqa: BLE001 (whatever the scheduler raises is the finding)
+    except MemoryError:
+        raise
+    except Exception as error:  # noqa: BLE001 (whatever else the scheduler raises is the finding)
         crash = _crash(error)
     first = min(history.violations(), key=precedence, default=None)
     return Trial(history.state.idx, crash or (None if first is None else _violated(first)))

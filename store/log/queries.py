@@ -1,6 +1,7 @@
 """Users' read-only SQL, on the state after any event."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,6 +19,7 @@ from hindcast.store.log.views import about, views
 # SQLite's words, then Postgres's.
 _NO_TABLE = re.compile(r'no such table: (\w+)|relation "(\w+)" does not exist')
 _NO_COLUMN = re.compile(r"no such column: |column \S+ does not exist")
+_FROM_A_WORD_PROCESSOR = re.compile("[\u00a0\u200b\u2018\u2019\u201c\u201d]")
 _LISTS_TABLES = re.compile(r"\s*(\.tables|\.schema|\\d|show tables)", re.IGNORECASE)
 
 
@@ -80,11 +82,15 @@ class QuerySession:
         yield RowStream(["view", "rows", "columns"], rows)
 
     def _advice(self, sql: str, message: str) -> list[str]:
-        """The names that there are, when the query has guessed one."""
+        """The names that there are, when the query has guessed one; or the character that spoils it."""
         names = list(views(self._database.dialect))
         if (missing := _NO_TABLE.search(message)) or _LISTS_TABLES.match(sql):
             nearest = did_you_mean(missing[1] or missing[2], names) if missing else ""
             return [f"The views are {', '.join(names)}{nearest or '.'}"]
+        if pasted := _FROM_A_WORD_PROCESSOR.search(sql):
+            return [
+                f"It holds a {unicodedata.name(pasted[0]).lower()}, which is not SQL; type that character again."
+            ]
         if _NO_COLUMN.search(message):
             named = [name for name in names if name in re.findall(r"\w+", sql.lower())]
             return [f"{name} has {', '.join(self._columns(name))}." for name in named]

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hindcast.core.errors import HindcastError, InputError
+from hindcast.store.execution.memory import OUT_OF_MEMORY
 from hindcast.store.execution.workers import Sidecar
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import open_log
@@ -117,6 +118,8 @@ class JobQueue:
             return JobFailure(
                 str(error).removeprefix(f"{display(job.location)}: "), lasting=isinstance(error, InputError)
             )
+        except MemoryError:
+            return JobFailure(OUT_OF_MEMORY, lasting=False)
         except Exception:  # noqa: BLE001
             traceback.print_exc()
             return JobFailure("This is a bug in Hindcast; its standard error has the details.", lasting=True)

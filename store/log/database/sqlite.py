@@ -139,7 +139,7 @@ class Sqlite(Database):
                     raise LogError(f"{self.name}: no permission to {denied}.") from None
                 case sqlite3.SQLITE_BUSY:
                     raise LogError(f"{self.name}: the log is locked by another program.") from None
-                case sqlite3.SQLITE_CORRUPT if 'near "materialized"' in str(error):
+                case _ if 'near "materialized"' in str(error):
                     raise LogError(
                         f"{self.name}: SQLite {sqlite3.sqlite_version} is too old for the views of its format; "
                         "run `hindcast upgrade` on the log."

@@ -38,6 +38,7 @@ def test_history_rows_carry_their_steps_first_index_and_time(session):
     ("query", "advice"),
     [
         ("select * from alocations", "did you mean 'allocations'"),
+        ("select * from nodes where node_id = \u2018n\u2019", "left single quotation mark"),
         (".tables", "The views are events, nodes, "),
         (
             "select n.node from nodes n",

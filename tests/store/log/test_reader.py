@@ -12,8 +12,7 @@ from hindcast.store.api.copy import copy
 from hindcast.store.api.rebuild import rebuild
 from hindcast.store.api.sql import sql
 from hindcast.store.api.verify import verify
-from hindcast.store.log import reader as log_module
-from hindcast.store.log import snapshots
+from hindcast.store.log import event_reader, snapshots
 from hindcast.store.log.chain import COLUMNS, chain
 from hindcast.store.log.format import GENESIS_HASH
 from hindcast.store.log.reader import open_log
@@ -22,7 +21,7 @@ from hindcast.store.log.writer import take_over
 
 @pytest.fixture
 def log(location, monkeypatch):
-    monkeypatch.setattr(log_module, "_PAGE_EVENTS", 3)  # so that steps span pages
+    monkeypatch.setattr(event_reader, "_PAGE_EVENTS", 3)  # so that steps span pages
     with open_log(write(location)) as opened:
         yield opened
 
