@@ -80,7 +80,7 @@ class History:
         return snapshot.encode(self.state, self.checker)
 
     @classmethod
-    def restore(cls, data: bytes) -> "History":
+    def restore(cls, data: bytes | bytearray) -> "History":
         """Raises `msgspec.DecodeError` if it is not a snapshot of `snapshot.VERSION`."""
         saved = snapshot.decode(data)
         history = cls(snapshot.restore_state(saved))

@@ -8,7 +8,7 @@ Each object is saved as the values of its constructor's fields, less the link to
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from operator import attrgetter
@@ -32,6 +32,8 @@ from hindcast.core.model.state import App, Charge, Node, Partition, Pod, Queue, 
 VERSION = 2
 
 _LINKS = {"partition", "app", "units", "partitions"}
+Buffer = bytes | bytearray
+Piece = bytes | memoryview
 BookParts = list[tuple[str, BookKey, list[Part]]]
 
 
@@ -65,10 +67,14 @@ class Saved(Struct):
     waiting: list[SavedGroup]
 
 
+def saved_fields(kind: type) -> list[str]:
+    """Those of an object's row, in order."""
+    return [field.name for field in dataclasses.fields(kind) if field.init and field.name not in _LINKS]
+
+
 @cache
 def _layout(kind: type) -> tuple[Callable[[Any], Any], msgspec.json.Decoder[Any]]:
-    names = [field.name for field in dataclasses.fields(kind) if field.init and field.name not in _LINKS]
-    hints = get_type_hints(kind)
+    names, hints = saved_fields(kind), get_type_hints(kind)
     row = GenericAlias(tuple, tuple(hints[name] for name in names))
     return attrgetter(*names), msgspec.json.Decoder(GenericAlias(list, (row,)))
 
@@ -102,6 +108,12 @@ def _save_partition(partition: Partition) -> SavedPartition:
 
 
 def encode(state: State, checker: Checker) -> bytes:
+    return b"".join(encode_in_pieces(state, checker))
+
+
+def encode_in_pieces(state: State, checker: Checker) -> Iterator[Piece]:
+    """For a caller that need not hold a large snapshot twice."""
+
     def by_name(parts: Mapping[Book, Iterable[Part]]) -> BookParts:
         return [(book.partition, book.key, list(its)) for book, its in parts.items()]
 
@@ -118,7 +130,34 @@ def encode(state: State, checker: Checker) -> bytes:
         filed=by_name(checker.totals.filed),
         waiting=checker.liveness.save(),
     )
-    return msgspec.json.encode(saved)
+    return _pieces(saved)
+
+
+def _pieces(value: object) -> Iterator[Piece]:
+    """Its JSON, in which the large parts that are encoded already are not copied."""
+    if isinstance(value, Saved | SavedPartition):
+        yield from _object_pieces(msgspec.structs.asdict(value))
+    elif isinstance(value, list) and value and isinstance(value[0], SavedPartition):
+        for number, item in enumerate(value):
+            yield b"," if number else b"["
+            yield from _pieces(item)
+        yield b"]"
+    else:
+        yield memoryview(value) if isinstance(value, msgspec.Raw) else msgspec.json.encode(value)
+
+
+def _object_pieces(fields: Mapping[str, object]) -> Iterator[Piece]:
+    for number, (name, value) in enumerate(fields.items()):
+        yield f'{"," if number else "{"}"{name}":'.encode()
+        yield from _pieces(value)
+    yield b"}"
+
+
+def with_only_violations(data: Buffer, ids: Container[int]) -> Iterator[Piece]:
+    """A snapshot without the other violations, which must have healed. No state is built."""
+    fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+    violations = msgspec.json.decode(fields["violations"], type=list[Violation])
+    return _object_pieces(fields | {"violations": [each for each in violations if each.id in ids]})
 
 
 decode = msgspec.json.Decoder(Saved).decode

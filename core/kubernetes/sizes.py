@@ -39,7 +39,7 @@ def _quantity(name: str, amount: str | float) -> tuple[str, int]:
 
 
 def pod_size(pod: PodObject) -> Quantities:
-    """What the pod takes on its node: the most that it needs at any stage of its life."""
+    """What the pod takes on its node: the most that it needs at any stage of its life. Never change it."""
     spec, status = pod.spec, pod.status
     reported = {
         each.name: each
@@ -61,7 +61,12 @@ def pod_size(pod: PodObject) -> Quantities:
     size = _larger(running, starting)
     if spec.resources:
         size = size | to_quantities(spec.resources.requests)
-    return _sum(_sum(size, to_quantities(spec.overhead)), {PODS: 1})
+    return _shared(tuple(_sum(_sum(size, to_quantities(spec.overhead)), {PODS: 1}).items()))
+
+
+@lru_cache(maxsize=4096)
+def _shared(size: tuple[tuple[str, int], ...]) -> Quantities:
+    return dict(size)
 
 
 def _container_size(container: Container, status: ContainerStatus | None, infeasible: bool) -> Quantities:

@@ -7,14 +7,15 @@ are what `bisect` shows and what `diagnose` starts from. Both amounts are bounde
 long the log has run.
 """
 
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import msgspec
 
 from hindcast.core.invariants.violations import Violation
-from hindcast.core.model.state import State
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
 
@@ -30,16 +31,22 @@ class _QueueName(msgspec.Struct):
     queue: str
 
 
-def events_to_keep(rows: Iterable[Row], state: State, violations: Sequence[Violation]) -> set[int]:
-    """`rows` are all that the log holds up to the cut, in order, and `state` is the state there."""
-    living, blamed = set(_living(state)), {s for violation in violations for s in _named(violation)}
-    ends: dict[tuple[_Subject, str], list[int]] = {}
+def events_to_keep(
+    rows: Iterable[Row], cut_idx: int, living: Iterable[_Subject], violations: Sequence[Violation]
+) -> set[int]:
+    """`rows` are all that the log holds up to the cut, in order, and `living` is what exists there."""
+    blamed = {s for violation in violations for s in _named(violation)}
+    numbers = {subject: n for n, subject in enumerate(dict.fromkeys([_SCHEDULER, *living]))}
+    # By type, the first and the latest event of each living object. Arrays, for there may be very many.
+    firsts, latests = (
+        defaultdict[str, "array[int]"](lambda: array("q", [0]) * len(numbers)) for _ in range(2)
+    )
     stories = defaultdict[_Subject, list[int]](list)
     nodes_used = defaultdict[_Subject, set[_Subject]](set)
     for idx, _, _, _, tag, app, node, key, body, *_ in rows:
         subject = _subject(tag, app, node, key, body)
-        if subject in living:
-            ends.setdefault((subject, tag), [idx, idx])[1] = idx
+        if (number := numbers.get(subject)) is not None:
+            firsts[tag][number], latests[tag][number] = firsts[tag][number] or idx, idx
         if not blamed:
             continue
         if subject in blamed or subject[0] == "node":
@@ -49,7 +56,7 @@ def events_to_keep(rows: Iterable[Row], state: State, violations: Sequence[Viola
         if app and (whole_app := ("app and pods", app)) in blamed:
             stories[whole_app].append(idx)
             nodes_used[whole_app].add(("node", node))
-    kept = {1, state.idx, *(idx for pair in ends.values() for idx in pair)}
+    kept = {1, cut_idx, *chain(*firsts.values(), *latests.values())}
     settings = [story for (kind, _), story in stories.items() if kind == "type"]
     for violation in violations:
         kept.update((violation.detected_idx, violation.healed_idx or violation.detected_idx))
@@ -60,7 +67,8 @@ def events_to_keep(rows: Iterable[Row], state: State, violations: Sequence[Viola
                 _around(stories[subject], cause, _OF_A_NODE if subject[0] == "node" else _OF_A_SUBJECT)
             )
         kept.update(idx for story in settings for idx in _around(story, cause, 1))
-    return {idx for idx in kept if 0 < idx <= state.idx}
+    kept -= {idx for idx in kept if not 0 < idx <= cut_idx}
+    return kept
 
 
 def _subject(tag: str, app: str, node: str, key: str, body: str) -> _Subject:
@@ -74,16 +82,6 @@ def _subject(tag: str, app: str, node: str, key: str, body: str) -> _Subject:
     if tag in ("queue_set", "queue_removed"):
         return "queue", storable(msgspec.json.decode(body, type=_QueueName).queue)
     return _SCHEDULER
-
-
-def _living(state: State) -> Iterator[_Subject]:
-    yield _SCHEDULER
-    groups: list[tuple[str, Iterable[str]]] = [("pod", state.cluster.pods), ("node", state.cluster.nodes)]
-    for partition in state.partitions.values():
-        groups += [("pod", partition.pods), ("pod", partition.charges), ("app", partition.apps)]
-        groups += [("node", partition.nodes), ("queue", partition.queues)]
-        groups += [("pod", node.allocated.entries) for node in partition.nodes.values()]
-    yield from ((kind, storable(name)) for kind, names in groups for name in names)
 
 
 def _named(violation: Violation) -> Iterator[_Subject]:

@@ -34,9 +34,13 @@ class LogBase(NamedTuple):
     starts: bytes
 
     @classmethod
-    def of(cls, history: History, starts: Starts, step_hash: bytes, kept_hash: bytes) -> Self:
-        parts = (zlib.compress(part, 1) for part in (history.snapshot(), msgspec.json.encode(starts)))
-        return cls(history.state.idx, step_hash, kept_hash, snapshot.VERSION, *parts)
+    def of(
+        cls, idx: int, state: bytes, starts: dict[str, msgspec.Raw], step_hash: bytes, kept_hash: bytes
+    ) -> Self:
+        """`state` is a snapshot that is compressed already, and each table of `starts` is encoded."""
+        return cls(
+            idx, step_hash, kept_hash, snapshot.VERSION, state, zlib.compress(msgspec.json.encode(starts), 1)
+        )
 
     @property
     def digest(self) -> bytes:
@@ -60,7 +64,9 @@ class LogBase(NamedTuple):
 
 def read_base(database: Database) -> LogBase:
     """Of a log that was pruned."""
-    rows = database.rows(f"select {', '.join(LogBase._fields)}, digest from log_base")
+    rows = database.rows(
+        f"select {', '.join(LogBase._fields)}, digest from log_base where idx = (select first_idx - 1 from log_head)"
+    )
     if len(rows) != 1 or (base := LogBase(*rows[0][:-1])).digest != rows[0][-1]:
         raise database.damaged("the record of its state where it was pruned is missing or changed")
     return base

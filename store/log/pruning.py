@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
+
 from hindcast.core.forensics.findings import findings
-from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
+from hindcast.core.snapshot import with_only_violations
 from hindcast.store.log.chain import hash_of_rows
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.text import storable
 from hindcast.store.log.kept_events import events_to_keep
 from hindcast.store.log.log_base import LogBase, kept_rows, verified_base
 from hindcast.store.log.projections import Projector
+from hindcast.store.log.snapshot_names import names_in
+from hindcast.store.log.snapshots import compressed
 from hindcast.store.log.writer import Writer
 
 _KEPT_A_STATEMENT = 1000
@@ -22,23 +27,30 @@ class Cut(NamedTuple):
     violation_ids: set[int]  # those that remain
 
 
-def prune(writer: Writer, projector: Projector, history: History) -> Cut:
-    """`history` stands at the cut, and becomes the base."""
-    log, database, idx = writer.log, writer.database, history.state.idx
+def prune(writer: Writer, projector: Projector, idx: int, base: bytearray) -> Cut:
+    """`base` is the snapshot after event `idx`. It is emptied, for it may be the largest thing in memory."""
+    log, database = writer.log, writer.database
     violations = log.violations()
     remaining = list(_not_over(violations, idx))
     ids = {violation.id for violation in remaining}
-    history.checker.tracker.keep_only(ids)
-    starts = projector.starts(idx)
+    state = compressed(with_only_violations(base, ids))
+    living = dict.fromkeys((kind, storable(name)) for kind, name in names_in(base))
+    base.clear()
     # What is kept gets a new hash, so it must match the old one first.
     earlier = kept_rows(database, verified_base(database).idx) if log.first_idx > 1 else ()
     rows = chain(earlier, chain.from_iterable(log.verified_rows(log.first_idx, idx)))
-    kept = events_to_keep(rows, history.state, remaining)
-    kept.update(start[0] for table in starts.values() for start in table)  # the views read their times
+    kept = events_to_keep(rows, idx, living, remaining)
+    living.clear()
+    starts = {}
+    for table, its in projector.starts(idx):
+        kept.update(start[0] for start in its)  # the views read their times
+        starts[table] = msgspec.Raw(msgspec.json.encode(its))
     with writer.changing(first_idx=idx + 1):
         removed = _delete_all_but(database, sorted(kept))
         projector.prune(idx, [violation.id for violation in violations if violation.id not in ids])
-        LogBase.of(history, starts, log.hash_at(idx), hash_of_rows(kept_rows(database, idx))).save(database)
+        LogBase.of(idx, state, starts, log.hash_at(idx), hash_of_rows(kept_rows(database, idx))).save(
+            database
+        )
     return Cut(removed, ids)
 
 

@@ -181,9 +181,13 @@ class Recorder:
 
     def prune(self, base: History) -> int:
         """Drop the events up to where `base` stands, but for the evidence. Returns how many went."""
+        return self.prune_to_snapshot(base.state.idx, bytearray(base.snapshot()))
+
+    def prune_to_snapshot(self, idx: int, data: bytearray) -> int:
+        """`prune`, for a caller that has the state after that event as a snapshot. This empties `data`."""
         self.flush()
         self._failed = True
-        cut = pruning.prune(self._writer, self._projector, base)
+        cut = pruning.prune(self._writer, self._projector, idx, data)
         self.history.checker.tracker.keep_only(cut.violation_ids)
         self._failed = False
         return cut.removed

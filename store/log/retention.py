@@ -1,10 +1,12 @@
 """Keeping a period of a log that is written for months."""
 
+import gc
 import re
 import time
 
 from hindcast.core.errors import InputError
 from hindcast.core.model.resources import SECOND_NS
+from hindcast.store.log import snapshots
 from hindcast.store.log.recorder import Recorder
 
 _UNIT_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -36,8 +38,20 @@ class Retention:
         log = recorder.log
         if not log.first_idx <= (last_old := log.last_by(now_ns - self._period_ns - 1)) < log.last_idx:
             return
-        if (cut := log.step_bounds(last_old + 1)[0] - 1) >= log.first_idx:
-            recorder.prune(log.history_at(cut))
-            if now_ns >= self._sweep_due_ns:
-                self._sweep_due_ns = now_ns + min(self._period_ns, _LONGEST_BETWEEN_SWEEPS_NS)
-                recorder.sweep()
+        if _prune(recorder, log.step_bounds(last_old + 1)[0] - 1) and now_ns >= self._sweep_due_ns:
+            self._sweep_due_ns = now_ns + min(self._period_ns, _LONGEST_BETWEEN_SWEEPS_NS)
+            recorder.sweep()
+
+
+def _prune(recorder: Recorder, cut: int) -> bool:
+    """A large state is cut only where it has a snapshot, since folding a second one would triple the memory."""
+    log = recorder.log
+    is_large = snapshots.events_apart(recorder.history) > snapshots.LEAST_EVENTS_APART
+    if (cut := log.snapshot_before(cut) if is_large else cut) < log.first_idx:
+        return False
+    if is_large and (data := snapshots.read(log.database, cut)):
+        recorder.prune_to_snapshot(cut, data)
+    else:
+        recorder.prune(log.history_at(cut))
+        gc.collect()  # a history is full of cycles, and our commands seldom collect
+    return True

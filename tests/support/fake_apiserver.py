@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -109,14 +110,14 @@ class Routes(BaseHTTPRequestHandler):
         return not is_elsewhere and (field != "metadata.name" or about["name"] == name)
 
     def watch(self, collection, version, seconds):
-        server = self.server
+        server, deadline = self.server, time.monotonic() + seconds
         while not server.closing:
             with server.changed:
                 if not server.changed.wait_for(
                     lambda seen=version: (
                         server.closing or (len(server.history) > seen and not server.stalled)
                     ),
-                    None if server.stalled else seconds,
+                    None if server.stalled else deadline - time.monotonic(),
                 ):
                     return
                 if version < server.oldest_version:

@@ -1,5 +1,7 @@
 """Everything that is derived from the events: the tables behind the views, and the snapshots."""
 
+from collections.abc import Iterator
+
 from hindcast.core.fold import Touched
 from hindcast.core.history import History
 from hindcast.core.model.events import Record
@@ -9,6 +11,7 @@ from hindcast.core.model.events.runs import Acknowledged
 from hindcast.core.model.state import State
 from hindcast.store.log import snapshots
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.log_base import Starts
 from hindcast.store.log.projections.books import Books
@@ -46,8 +49,9 @@ class Projector:
             spans.backdate(starts.get(spans.table, ()))
         self._violations.written_id = 0
 
-    def starts(self, idx: int) -> Starts:
-        return {spans.table: spans.starts(idx) for spans in self._spans}
+    def starts(self, idx: int) -> Iterator[tuple[str, list[Row]]]:
+        """The items of `Starts`, a table at a time."""
+        return ((spans.table, spans.starts(idx)) for spans in self._spans)
 
     def prune(self, idx: int, violation_ids: list[int]) -> None:
         """Delete these violations and what had ended by an event, inside the caller's transaction."""

@@ -34,7 +34,7 @@ from hindcast.core.importers.timeline.state import PATIENCE_NS, SETTLE_NS
 
 DELAY_SECONDS = 2.0  # a record reaches the place where we read it at most this long after its stamp
 LONGEST_WAIT_SECONDS = 45.0  # longer than any source waits between two attempts
-QUEUE_EVENTS = 30_000
+QUEUE_EVENTS = 10_000
 FULL_QUEUE_SECONDS = 0.05  # how often a source that has paused looks again
 _RELEASED_AT_ONCE = 1000
 
