@@ -17,6 +17,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from hindcast.core.invariants.checker import Checker
 from hindcast.core.invariants.liveness import SavedGroup
@@ -200,7 +201,27 @@ def restore_state(saved: Saved) -> State:
     units = Units(saved.units)
     restored = (_restore_partition(partition, units) for partition in saved.partitions)
     partitions = {partition.name: partition for partition in restored}
-    return State(units, partitions, *_load(State, saved.state)[0])
+    state = State(units, partitions, *_load(State, saved.state)[0])
+    _share_descriptions(state)
+    return state
+
+
+def _share_descriptions(state: State) -> None:
+    """JSON repeats what pods have in common, and what Kubernetes and the scheduler both say of one pod.
+
+    One copy of each halves the memory of a large cluster. Nothing changes its value.
+    """
+    alike: dict[object, object] = {}
+    for real in state.cluster.pods.values():
+        seen, size = real.seen, tuple((real.seen.resources or {}).items())
+        force_setattr(seen, "constraints", alike.setdefault(seen.constraints, seen.constraints))
+        if size:
+            force_setattr(seen, "resources", alike.setdefault(size, seen.resources))
+        for partition in state.partitions.values():
+            if held := partition.pods.get(seen.key) or partition.charges.get(seen.key):
+                for name in ("namespace", "pod", "labels", "constraints"):
+                    if getattr(held.spec, name) == getattr(seen, name):
+                        force_setattr(held.spec, name, getattr(seen, name))
 
 
 def restore_checker(saved: Saved, state: State, checker: Checker) -> None:

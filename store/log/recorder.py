@@ -197,7 +197,7 @@ class Recorder:
         self.flush()
         self._failed = True
         pruning.sweep(self._writer)
-        self._projector = Projector(self._writer.database, self.history)  # the old one remembers them
+        self._projector.reload_lookups()
         self._failed = False
 
     def recover(self) -> None:

@@ -4,7 +4,7 @@
 
 The stand-in lists that many running pods on 1,000 nodes. Then pods are created, bound, started and deleted at
 `rate` changes a second in all, so that the number alive stays the same. The recorder is held to one core, and
-its metrics are scraped at every sample. It runs on Linux.
+its metrics are scraped at every sample. At the end it is killed and started again. It runs on Linux.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -107,7 +107,11 @@ class StandIn:
                 "metadata": {"name": f"node-{n}"},
                 "status": {"allocatable": {"cpu": "64", "memory": "256Gi", "pods": "110"}},
             }
-            items.append(self.pod(n) if request.path.endswith("pods") else json.dumps(node))
+            items.append(
+                self.pod(self.changes // CHANGES_OF_A_POD + n)
+                if request.path.endswith("pods")
+                else json.dumps(node)
+            )
         about = json.dumps({"resourceVersion": "1", "continue": str(end) * (end < count)})
         return web.Response(text=f'{{"metadata": {about}, "items": [{",".join(items)}]}}')
 
@@ -126,6 +130,11 @@ class StandIn:
 
     def begin(self):
         self._began = time.monotonic()
+
+    def skip_ahead(self):
+        """No more changes come, and the next list has one newer pod. Returns how many there have been then."""
+        self._began, self.changes = None, (self.changes // CHANGES_OF_A_POD + 2) * CHANGES_OF_A_POD
+        return self.pods + self.changes // CHANGES_OF_A_POD
 
 
 def usage(pid):
@@ -156,33 +165,49 @@ async def measure(options, folder):
     (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
     command = ["hindcast", "capture", f"--kubeconfig={folder / 'kubeconfig'}", f"--log={log}", "--port=0"]
     command += [f"--keep={options.keep}"] * bool(options.keep)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as recorder:  # noqa: ASYNC220
+    with recording(command) as recorder:
+        url = await list_pods(recorder, log, options.pods, "First start")
+        stand_in.begin()
+        await take_samples(recorder, url, log, options)
+    with recording(command) as recorder:
+        await list_pods(recorder, log, stand_in.skip_ahead(), "Restart")
+    await runner.cleanup()
+
+
+@contextmanager
+def recording(command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as recorder:
         try:
             os.sched_setaffinity(recorder.pid, [max(os.sched_getaffinity(0))])
-            url = (await asyncio.to_thread(recorder.stdout.readline)).split()[-1]
-            while await asyncio.to_thread(pods_recorded, log) < options.pods:
-                await asyncio.sleep(0.5)
-            listed_s, _, peak = usage(recorder.pid)
-            print(f"{options.pods:,} pods listed in {listed_s:.1f} s of CPU, with a peak of {peak} MiB")
-            print("seconds  behind s  share of a core  MiB  peak MiB  log MiB")
-            stand_in.begin()
-            began = time.monotonic()
-            before = began, listed_s
-            for sample in range(1, SAMPLES + 1):
-                await asyncio.sleep(began + sample * options.seconds / SAMPLES - time.monotonic())
-                await asyncio.to_thread(httpx.get, f"{url}/metrics", timeout=60, trust_env=False)
-                changes = (await asyncio.to_thread(pods_recorded, log) - options.pods) * CHANGES_OF_A_POD
-                now, (cpu_s, resident, peak) = time.monotonic(), usage(recorder.pid)
-                behind, share = now - began - changes / options.rate, (cpu_s - before[1]) / (now - before[0])
-                disk = sum(path.stat().st_size for path in folder.glob("flight.db*")) >> 20
-                print(
-                    f"{now - began:7.0f} {behind:9.1f} {share:16.2f} {resident:4} {peak:9} {disk:8}",
-                    flush=True,
-                )
-                before = now, cpu_s
+            yield recorder
         finally:
             recorder.kill()
-            await runner.cleanup()
+
+
+async def list_pods(recorder, log, count, title):
+    url = (await asyncio.to_thread(recorder.stdout.readline)).split()[-1]
+    while await asyncio.to_thread(pods_recorded, log) < count:
+        await asyncio.sleep(0.5)
+    cpu_s, resident, peak = usage(recorder.pid)
+    print(
+        f"{title}: the pods are listed after {cpu_s:.1f} s of CPU, in {resident} MiB; the peak is {peak} MiB"
+    )
+    return url
+
+
+async def take_samples(recorder, url, log, options):
+    print("seconds  behind s  share of a core  MiB  peak MiB  log MiB")
+    began = time.monotonic()
+    before = began, usage(recorder.pid)[0]
+    for sample in range(1, SAMPLES + 1):
+        await asyncio.sleep(began + sample * options.seconds / SAMPLES - time.monotonic())
+        await asyncio.to_thread(httpx.get, f"{url}/metrics", timeout=60, trust_env=False)
+        changes = (await asyncio.to_thread(pods_recorded, log) - options.pods) * CHANGES_OF_A_POD
+        now, (cpu_s, resident, peak) = time.monotonic(), usage(recorder.pid)
+        behind, share = now - began - changes / options.rate, (cpu_s - before[1]) / (now - before[0])
+        disk = sum(path.stat().st_size for path in log.parent.glob(f"{log.name}*")) >> 20
+        print(f"{now - began:7.0f} {behind:9.1f} {share:16.2f} {resident:4} {peak:9} {disk:8}", flush=True)
+        before = now, cpu_s
 
 
 if __name__ == "__main__":

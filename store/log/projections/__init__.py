@@ -61,6 +61,10 @@ class Projector:
         for table in ("restart_log", "snapshots"):
             self._database.execute(f"delete from {table} where idx <= ?", idx)
 
+    def reload_lookups(self) -> None:
+        """After unused rows of the small tables were deleted, with nothing waiting to be written."""
+        self._facts.reload_lookups()
+
     def project(self, records: list[Record], touched: Touched) -> None:
         """A history's listener. It only fills buffers."""
         step, self._projected_idx = records[0].idx, records[-1].idx

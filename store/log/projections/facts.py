@@ -88,6 +88,10 @@ class Facts:
         for real in touched.cluster_pods:
             self._cluster_pod(step, real)
 
+    def reload_lookups(self) -> None:
+        self._shapes.reload()
+        self._ancestors.reload()
+
     def write(self) -> None:
         self._ancestors.write()
         for spans in self.tables:

@@ -16,6 +16,13 @@ class Shapes(dict[Amount, int]):
 
     def __init__(self, database: Database, units: Units) -> None:
         self._database, self._units = database, units
+        self._new: list[tuple[int, Quantities]] = []
+        self.reload()
+
+    def reload(self) -> None:
+        """Know only the shapes that are in the table."""
+        database = self._database
+        self.clear()
         latest = database.rows(
             "select shape_id, cast(resources as text) from shapes order by 1 desc limit ?", _MOST_REMEMBERED
         )
@@ -23,7 +30,6 @@ class Shapes(dict[Amount, int]):
             tuple(sorted(_decode(database, text).items())): shape_id for shape_id, text in latest
         }
         self._last_id: int = latest[0][0] if latest else 0
-        self._new: list[tuple[int, Quantities]] = []
 
     def __missing__(self, amount: Amount) -> int:
         self[amount] = shape_id = self._number(self._units.unpack(amount))
@@ -73,6 +79,9 @@ class Ancestors:
         self._database = database
         self._known: set[str] = set()  # some of those that are in the table
         self._noted: dict[str, None] = {}
+
+    def reload(self) -> None:
+        self._known.clear()
 
     def note(self, queue: str) -> None:
         if queue not in self._known:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from operator import itemgetter
+from sys import intern
 from typing import Any
 
 from hindcast.store.log.database import Database
@@ -35,9 +36,8 @@ class Spans:
         self._ended: list[SpanRow] = []
         self._last_id = self._written_id = database.scalar(f"select max(id) from {table}") or 0
         self.open: dict[Key, SpanRow] = {}
-        for row in map(
-            list, database.rows(f"select {', '.join(self._columns)} from {table} where to_idx is null")
-        ):
+        for stored in database.rows(f"select {', '.join(self._columns)} from {table} where to_idx is null"):
+            row = [intern(value) if type(value) is str else value for value in stored]  # names recur
             names = row[_KEY : self._values_start]
             self.open[tuple(names)] = row
             if NUL_SYMBOL in "".join(names):  # the state may know it by its real name
