@@ -58,16 +58,18 @@ class History:
         """`feed` for (idx, step, at_ns, event) rows, without telling the listeners. It is faster."""
         state, ledger, touched, messages = self.state, self._ledger, self.touched, self.checker.messages
         check, previews, forget_step = self.checker.check, self.checker.previews, self._forget_step
-        of_interest = {kind: previews.get(kind) for kind in (*HANDLERS, *previews)}
+        of_interest = {kind: (previews.get(kind), kind in HANDLERS) for kind in (*HANDLERS, *previews)}
         for idx, step, at_ns, event in rows:
             if idx == step and (touched.cause is not None or state.settle_ns or messages.pod):
                 check(touched)
                 forget_step()
             state.idx, state.now_ns = idx, at_ns
             if (kind := type(event)) in of_interest:
-                if (preview := of_interest[kind]) is not None:
+                preview, folds = of_interest[kind]
+                if preview is not None:
                     preview(event)
-                fold(ledger, event)
+                if folds:
+                    fold(ledger, event)
         check(touched)
         forget_step()
 

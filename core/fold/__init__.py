@@ -18,15 +18,14 @@ def fold(ledger: Ledger, event: Event) -> None:
     handler = HANDLERS.get(type(event))
     if handler is None:
         return
-    touched, idx = ledger.touched, ledger.state.idx
-    postings = event.postings if event.kind == "decision" else None  # type: ignore[attr-defined]
-    if postings is None:
+    touched = ledger.touched
+    if (postings := getattr(event, "postings", None)) is None or event.kind != "decision":
         if touched.cause is None:
-            touched.cause, touched.cause_idx = event, idx
+            touched.cause, touched.cause_idx = event, ledger.state.idx
         handler(ledger, event)
         return
     if not touched.irregular:
-        touched.cause, touched.cause_idx, touched.irregular = event, idx, True
+        touched.cause, touched.cause_idx, touched.irregular = event, ledger.state.idx, True
     # Explicit postings go first: the event may close the books that they name.
     for posting in postings:
         if type(posting) is Posting:

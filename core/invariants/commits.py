@@ -31,11 +31,14 @@ def placement_problem(
     if problem := node_problem(pod, node):
         return problem
     assert node is not None
-    if (required := pod.spec.required_node) is not None and required != node.id:
-        return f"it requires {required}"
-    if problem := fit.unmet_constraint(pod, node) or (
-        surroundings.bar_on(pod, node) if surroundings else None
+    spec = pod.spec
+    if spec.required_node is not None and spec.required_node != node.id:
+        return f"it requires {spec.required_node}"
+    if (spec.constraints or spec.node_selector or node.taints) and (
+        problem := fit.unmet_constraint(pod, node)
     ):
+        return problem
+    if surroundings and (problem := surroundings.bar_on(pod, node)):
         return problem
     quota = quotas.exceeded(pod)
     return None if quota is None else f"{quota} forbids it"

@@ -27,7 +27,11 @@ class Messages:
 
     def check(self) -> None:
         request, self.pod, state = self.pod, None, self._state
-        if request is None or (partition := state.partitions.get(request.partition)) is None:
+        if request is None or (
+            state.idx != self._idx and request.sender != "manager" and not self._tracker.open
+        ):
+            return  # it was answered, and there is nothing for that to heal
+        if (partition := state.partitions.get(request.partition)) is None:
             return
         app = partition.apps.get(request.app) if isinstance(request, Ask) else None
         if state.idx == self._idx and app and app.state == "New":

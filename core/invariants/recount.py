@@ -14,6 +14,8 @@ from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import RUNNING, App, Books, Charge, Partition, Pod, State
 
 Share = tuple[tuple[Books, Amount], ...]
+_QUEUE_BOOKS: tuple[BookName, ...] = ("allocated", "pending", "preempting", "slots", "running")
+_OWNER_BOOKS: tuple[BookName, ...] = ("allocated", "running")
 
 
 class AppBooks(NamedTuple):
@@ -33,7 +35,7 @@ class Recount:
     def __init__(self, state: State) -> None:
         self._shares: dict[object, Share] = {}
         self._books_of: dict[App, AppBooks] = {}
-        self._subtrees: dict[tuple[Partition, str | None, str | None, str | None], AppBooks] = {}
+        self._subtrees: dict[tuple[Partition, str | None, Scope, str], list[Books]] = {}
         everything = Touched()
         for partition in state.partitions.values():
             everything.apps += partition.apps.values()
@@ -96,7 +98,7 @@ class Recount:
         app_books = self._books_of.get(app)
         if app.gone:
             self._books_of.pop(app, None)
-            if len(self._subtrees) > 2 * len(self._books_of) + 64:  # most are of users and queues now gone
+            if len(self._subtrees) > 4 * len(self._books_of) + 64:  # most are of users and queues now gone
                 self._subtrees.clear()
             return ()
         if app_books is None or app_books.charged_to != (app.queue, app.user, app.group):
@@ -109,41 +111,35 @@ class Recount:
         return ((counted_in, 1),) if counted_in else ()
 
     def _find_books(self, app: App) -> AppBooks:
-        key = (app.partition, app.queue, app.user, app.group)
-        shared = self._subtrees.get(key)
-        if shared is None:
-            shared = self._subtrees[key] = _shared_books(*key)
+        allocated, pending, preempting, slots, running = self._along(app, "queue", "", _QUEUE_BOOKS)
+        owners_running: Books = ()
+        owners: tuple[tuple[Scope, str | None], ...] = (("user", app.user), ("group", app.group))
+        for scope, name in owners:
+            if name:
+                its_allocated, its_running = self._along(app, scope, name, _OWNER_BOOKS)
+                allocated, owners_running = allocated + its_allocated, owners_running + its_running
         return AppBooks(
-            shared.charged_to,
-            (app.pending, *shared.pending),
-            (app.allocated, *shared.real),
-            (app.placeholder, *shared.placeholder),
-            *shared[4:],
+            (app.queue, app.user, app.group),
+            (app.pending, *pending),
+            (app.allocated, *allocated),
+            (app.placeholder, *allocated),
+            preempting,
+            slots,
+            running,
+            owners_running,
         )
 
-
-def _shared_books(partition: Partition, queue: str | None, user: str | None, group: str | None) -> AppBooks:
-    parts = queue.split(".") if queue else []
-    paths = [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
-    owners: list[tuple[Scope, str | None]] = [("user", user), ("group", group)]
-
-    def queues(book: BookName) -> Books:
-        return tuple(partition.book("queue", path, book) for path in paths)
-
-    def owned(book: BookName) -> Books:
-        return tuple(partition.book(scope, who, book, path) for scope, who in owners if who for path in paths)
-
-    usage = queues("allocated") + owned("allocated")
-    return AppBooks(
-        charged_to=(queue, user, group),
-        pending=queues("pending"),
-        real=usage,
-        placeholder=usage,
-        preempting=queues("preempting"),
-        slots=queues("slots"),
-        running=queues("running"),
-        owners_running=owned("running"),
-    )
+    def _along(self, app: App, scope: Scope, name: str, kinds: tuple[BookName, ...]) -> list[Books]:
+        """For each kind, the queues' own books or an owner's, from the application's queue up to root."""
+        found = self._subtrees.get(key := (app.partition, app.queue, scope, name))
+        if found is None:
+            book, parts = app.partition.book, app.queue.split(".") if app.queue else []
+            paths = [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
+            found = self._subtrees[key] = [
+                tuple([book(scope, name, kind, path) if name else book(scope, path, kind) for path in paths])
+                for kind in kinds
+            ]
+        return found
 
 
 def _charge_share(charge: Charge) -> Share:

@@ -56,6 +56,15 @@ class Units:
         shift = self.shifts.get(name)
         return 0 if shift is None else ((amount + self.signs) >> shift & _LANE) - _HALF
 
+    def largest_share(self, amount: Amount, wholes: Quantities) -> float:
+        """Over the types of `wholes`. Anything of nothing counts as all of it."""
+        lifted, shifts, largest = amount + self.signs, self.shifts, 0.0
+        for name, whole in wholes.items():
+            if name in shifts and (part := (lifted >> shifts[name] & _LANE) - _HALF) > 0:
+                share = part / whole if whole else 1.0
+                largest = max(largest, share)
+        return largest
+
     @staticmethod
     def total(amount: Amount) -> int:
         """The sum over types, of an amount with nothing negative in it."""

@@ -12,25 +12,22 @@ from hindcast.core.model.state import App, Pod
 _Row = tuple[int, int, int, Pod]  # ordered from the end of the list
 
 
-class AskLists:
+class AskLists(dict[App, PrunedHeap[_Row]]):
     """Only creation times can tie, so an application has a list from its first ask that states one."""
 
-    def __init__(self) -> None:
-        self._lists: dict[App, PrunedHeap[_Row]] = {}
-
     def goes_before_the_end(self, app: App, priority: int, created_ns: int) -> bool:
-        if app not in self._lists:
-            self._lists[app] = PrunedHeap(lambda row: not row[3].gone)
+        if app not in self:
+            self[app] = PrunedHeap(lambda row: not row[3].gone)
             for pod in app.pods.values():
                 self.add(pod)
-        last = self._lists[app].first()
+        last = self[app].first()
         return last is not None and last[:2] < (priority, -created_ns)
 
     def add(self, pod: Pod) -> None:
-        if (asks := self._lists.get(pod.app)) is not None and not pod.spec.recovered:
-            asks.push((pod.spec.priority, -pod.created_ns, pod.idx, pod))
+        if not pod.spec.recovered:
+            self[pod.app].push((pod.spec.priority, -pod.created_ns, pod.idx, pod))
 
     def forget_ended(self, apps: Iterable[App]) -> None:
-        for app in apps if self._lists else ():
+        for app in apps if self else ():
             if app.gone:
-                self._lists.pop(app, None)
+                self.pop(app, None)

@@ -4,7 +4,7 @@ from typing import Any
 
 from hindcast.core.config.properties import QueuePolicy
 from hindcast.core.model.books import levels
-from hindcast.core.model.resources import Amount, Quantities, Units
+from hindcast.core.model.resources import Amount, Quantities
 from hindcast.core.model.state import App, Node, Pod, Queue
 from hindcast.core.rules.limits import maximum_of
 
@@ -57,17 +57,13 @@ def fair_divisors(queue: Queue) -> dict[str, int]:
     return divisors | (queue.spec.guaranteed or {})
 
 
-def fair_share(queue: Queue, divisors: dict[str, int]) -> float:
-    get, allocated, share = queue.partition.units.get, queue.allocated.recorded, 0.0
-    for name, divisor in divisors.items():
-        if (used := get(allocated, name)) > 0 and (ratio := used / divisor if divisor else 1.0) > share:
-            share = ratio
-    return share
-
-
 def queue_key(queue: Queue, parent: QueuePolicy, priority: int, divisors: dict[str, int]) -> Key:
     """YuniKorn's "more pending" is a partial order. The sum over types agrees with it wherever it decides."""
-    share, pending = fair_share(queue, divisors), Units.total(queue.pending.recorded)
+    units = queue.partition.units
+    share, pending = (
+        units.largest_share(queue.allocated.recorded, divisors),
+        units.total(queue.pending.recorded),
+    )
     if parent.sort_by_priority:
         return -priority, share, -pending, queue.path
     return share, -priority, -pending, queue.path

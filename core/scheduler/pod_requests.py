@@ -41,7 +41,8 @@ def ask(context: DecisionContext, partition: Partition, request: Ask) -> None:
     if added.created_ns is not None and lists.goes_before_the_end(app, added.priority, added.created_ns):
         added = replace(added, ahead=True)
     context.decide(added)
-    lists.add(partition.pods[request.key])
+    if app in lists:
+        lists.add(partition.pods[request.key])
     if app.state != "Accepted" and (app.state == "New" or not request.node):
         app_states.advance(context, app, app_states.Trigger.ASKED)
     if request.node:

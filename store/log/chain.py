@@ -6,7 +6,8 @@ of arrays, which prefixes every value with its type and length. It is stored on 
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
-from itertools import pairwise
+from itertools import compress, count, pairwise, takewhile
+from operator import add, eq, itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -36,6 +37,8 @@ BODY = "cast(body as text)"  # as it was hashed, whatever the column's type
 SELECTED = ", ".join(BODY if column == "body" else column for column in COLUMNS)
 
 _pack = msgspec.msgpack.Encoder().encode
+_digest = type(sha256()).digest
+_HASHED, _HASH = itemgetter(slice(-1)), itemgetter(-1)
 _NO_HASH = bytearray()  # SQLite's driver binds a bytearray faster than bytes
 
 
@@ -98,18 +101,33 @@ def _unstorable(record: Record, problem: str) -> InputError:
     return InputError(f"{place}: `{type_of(record.event)}` {problem}.")
 
 
-def checked_steps(database: Database, rows: Iterable[Row], previous: bytes) -> Iterator[list[Row]]:
-    """Each step's rows without their hash, once it has matched. `rows` follow the step hashed `previous`."""
-    step = list[Row]()
-    for row in rows:
-        step.append(row[:-1])
-        if stored := row[-1]:
-            if sha256(previous + _pack(step)).digest() != stored:
-                break
-            yield step
-            previous, step = stored, []
-    if step:
-        raise database.damaged(f"the step at event {step[0][0]} does not match its hash")
+def checked_steps(
+    database: Database, pages: Iterable[list[Row]], previous: bytes
+) -> Iterator[list[list[Row]]]:
+    """For each page, the rows of the steps that it completes, without their hashes, once those have matched.
+
+    The pages follow the step hashed `previous`. Each step's predecessor is stored beside it, so a whole
+    page is checked at once, without a loop in Python.
+    """
+    rows = list[Row]()
+    for page in pages:
+        ends = list(compress(count(len(rows) + 1), map(_HASH, page)))
+        rows += map(_HASHED, page)
+        if not ends:
+            continue
+        stored, steps = (
+            list(filter(None, map(_HASH, page))),
+            list(map(rows.__getitem__, map(slice, [0, *ends], ends))),
+        )
+        found = map(_digest, map(sha256, map(add, [previous, *stored], map(_pack, steps))))
+        matched = sum(takewhile(bool, map(eq, found, stored)))
+        yield steps[:matched]
+        if matched < len(steps):
+            rows = steps[matched]
+            break
+        rows, previous = rows[ends[-1] :], stored[-1]
+    if rows:
+        raise database.damaged(f"the step at event {rows[0][0]} does not match its hash")
 
 
 def hash_of_rows(rows: Iterable[Row]) -> bytes:

@@ -138,8 +138,13 @@ class EventReader:
         self, first: int, last: int, stage: str = "", progress: Progress = silent
     ) -> Iterator[list[Row]]:
         """The rows of some whole steps, each step only after it has matched its hash."""
-        rows = chain.from_iterable(self._pages(SELECTED, first, last, stage, progress))
-        yield from checked_steps(self.database, rows, self.hash_at(first - 1))
+        return chain.from_iterable(self._verified_pages(first, last, stage, progress))
+
+    def _verified_pages(
+        self, first: int, last: int, stage: str, progress: Progress
+    ) -> Iterator[list[list[Row]]]:
+        pages = self._pages(SELECTED, first, last, stage, progress)
+        yield from checked_steps(self.database, pages, self.hash_at(first - 1))
         if last == self.last_idx and self.hash_at(last) != self.head.hash:
             raise self.database.damaged(f"its last step, at event {last}, is not the one that was written")
 

@@ -5,7 +5,7 @@ import operator
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
@@ -141,8 +141,8 @@ class Log(EventReader):
 
     def fold_verified(self, history: History, last: int, progress: Progress = silent) -> History:
         """`fold`, for a history without listeners, with each step checked against the hash chain first."""
-        rows = chain.from_iterable(self.verified_rows(history.state.idx + 1, last, "Replaying", progress))
-        pages = iter(lambda: list(map(_AS_FOLDED, islice(rows, self.database.page_events))), [])
+        verified = filter(None, self._verified_pages(history.state.idx + 1, last, "Replaying", progress))
+        pages = (list(map(_AS_FOLDED, chain.from_iterable(steps))) for steps in verified)
         history.skim(chain.from_iterable(map(self._decode_page, pages)))
         return history
 

@@ -97,6 +97,30 @@ def preemption(size, rng):
     yield {"at": 300, "type": "wait"}
 
 
+def deployments(size, rng):
+    """Replicas that shun each other and spread over zones, among pods with only the usual labels and tolerations."""
+    count, tolerations = size // 20, [{"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}]
+    for n, node in enumerate(nodes(count)):
+        taints = [{"key": "gpu"}] if n % 10 == 0 else []
+        yield node | {"attributes": {"host": f"{n}", "zone": f"{n % 3}"}, "taints": taints}
+    for app in range(size // 25):
+        yield application(f"{app}", "default", at=app)
+        selector = [{"key": "app", "values": [f"{app}"]}]
+        rules = rng.choice(
+            [
+                {},
+                {},
+                {"pod_anti_affinity": [{"topology_key": "host", "selector": selector}]},
+                {"spread": [{"topology_key": "zone", "selector": selector}]},
+            ]
+        )
+        for pod in range(25):
+            labels, constraints = {"app": f"{app}", "index": f"{pod}"}, {"tolerations": tolerations, **rules}
+            yield ask(
+                f"{app}", f"{app}-{pod}", 1, labels=labels, constraints=constraints, duration=size // 30
+            )
+
+
 def day(size, rng):
     yield configure(*({"name": f"q{n}"} for n in range(50)))
     yield from nodes(size // 100)
@@ -156,7 +180,9 @@ def measure(workload, size, log=None, clock=time.process_time):
 
 
 def main():
-    workloads = {job.__name__: job for job in (backlog, small_apps, namespaces, gangs, preemption, leaks)}
+    workloads = {
+        job.__name__: job for job in (backlog, small_apps, namespaces, gangs, preemption, deployments, leaks)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
