@@ -5,6 +5,7 @@ from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.phrases import part, shortfall, some, spelled
 from hindcast.core.model.state import App, Pod
 from hindcast.core.rules.nodes import has_room
+from hindcast.core.scheduler.ordering import ask_rank
 from hindcast.core.text.wording import duration, plural, quantities
 
 
@@ -40,14 +41,10 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     partition, group = pod.app.partition, f"task group {pod.spec.task_group}"
     placeholders = placeholders_for(pod)
     placed = [other for other in placeholders if other.phase == "allocated"]
-    usable = [other for other in placed if not other.releasing and not shortfall(pod, other.size)]
     too_small = [other for other in placeholders if shortfall(pod, other.size)]
     opening = f"While {group} has placeholders outstanding it can only replace one"
-    if usable:
-        if _can_swap(context, context.as_judged(pod), usable):
-            return Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace.")
-        text = f"{opening}. Its constraints rule out each placeholder's node, and no other node takes it."
-        return Reason("placeholders", text, timeout_line(context, pod.app))
+    if usable := _usable_by(pod):
+        return _with_usable(context, context.as_judged(pod), usable, opening)
     if too_small:
         short = shortfall(pod, too_small[0].size)
         asked, kept = (spelled(part(partition.units, size, short)) for size in (pod.size, too_small[0].size))
@@ -85,16 +82,34 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     return Reason("placeholders", text, [why])
 
 
-def _can_swap(context: ExplainContext, pod: Pod, placeholders: list[Pod]) -> bool:
+def _with_usable(context: ExplainContext, pod: Pod, usable: list[Pod], opening: str) -> Reason:
+    """For a member that some standing placeholders are large enough for."""
     partition = pod.app.partition
-    nodes = context.nodes(partition)
-    for placeholder in placeholders:
+    nodes, ready = (
+        context.nodes(partition),
+        Reason("nothing", f"Placeholder {usable[0].key} is there for it to replace."),
+    )
+    for placeholder in usable:
         if (node := partition.nodes.get(placeholder.node or "")) and nodes.first_for_member(
             pod, placeholder, [node]
         ):
-            return True
+            return ready
+    waiting = (ask for ask in pod.app.pods.values() if ask.phase == "pending" and not ask.spec.placeholder)
+    first = next((ask for ask in sorted(waiting, key=ask_rank) if _usable_by(ask)), pod)
     roomy = (node for node in nodes.in_order() if has_room(pod, node))
-    return nodes.first_for_member(pod, min(placeholders, key=lambda each: each.placed_idx), roomy) is not None
+    if not nodes.first_for_member(pod, min(usable, key=lambda each: each.placed_idx), roomy):
+        elsewhere = "no other node takes it"
+    elif first.key != pod.key:
+        elsewhere = f"only the first such member, {first.key}, is tried on other nodes"
+    else:
+        return ready
+    text = f"{opening}. Its constraints rule out each placeholder's node, and {elsewhere}."
+    return Reason("placeholders", text, timeout_line(context, pod.app))
+
+
+def _usable_by(pod: Pod) -> list[Pod]:
+    placed = (other for other in placeholders_for(pod) if other.phase == "allocated")
+    return [other for other in placed if not other.releasing and not shortfall(pod, other.size)]
 
 
 def unused_placeholders(pod: Pod) -> list[str]:

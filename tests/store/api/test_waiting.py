@@ -104,6 +104,18 @@ def test_a_reservation_holds_both_its_ask_and_those_that_would_fit():
     ]
 
 
+def test_a_member_waits_behind_an_earlier_one_that_no_node_takes():
+    first, second = (
+        replace(ask, task_group="g") for ask in (pod("first", node_affinity=()), pod(avoided_nodes=("n1",)))
+    )
+    run = played({}, replace(pod("ph"), placeholder=True, task_group="g"), first, second)
+    wait = wait_of(ExplainContext(run.history, []), run.partition.pods["pod"])
+    assert (wait.reason, "only the first such member, first, is tried" in wait.reasons[0].text) == (
+        "gang",
+        True,
+    )
+
+
 def jobs(first, then, count=2):
     """Applications that each place `first`, and then ask for more."""
     apps = [replace(APP, app=f"job-{n}") for n in range(count)]
