@@ -3,6 +3,7 @@ FROM python:3.12-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md __init__.py __init__.pyi ./
 COPY .pkg/hindcast/py.typed .pkg/hindcast/py.typed
+COPY docs docs
 COPY cli cli
 COPY core core
 COPY migrations migrations

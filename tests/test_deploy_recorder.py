@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tomllib
 
 import httpx
 import pytest
@@ -47,8 +48,23 @@ def test_the_rules_fire_when_they_should_and_every_query_is_valid(tmp_path):
 
 
 def test_every_alert_is_tested_and_documented():
-    for path in (DEPLOY / "prometheus/alerts.test.yaml", ROOT / "docs/recorder.md"):
-        assert set(re.findall(r"Hindcast[A-Z]\w+", path.read_text())) == {rule["alert"] for rule in RULES}
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    for text in ((DEPLOY / "prometheus/alerts.test.yaml").read_text(), manual):
+        assert set(re.findall(r"Hindcast[A-Z]\w+", text)) - {"HindcastError"} == {
+            rule["alert"] for rule in RULES
+        }
+
+
+def test_the_image_is_built_from_all_that_a_wheel_needs():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = [
+        ROOT / name
+        for name in ("pyproject.toml", "README.md", *wheel["only-include"], *wheel["force-include"])
+    ]
+    needed += [path.resolve() for folder in needed for path in folder.rglob("*") if path.is_symlink()]
+    lines = re.findall(r"(?m)^COPY (?!--)(.*) \S+$", (DEPLOY / "Dockerfile").read_text())
+    copied = [ROOT / name for line in lines for name in line.split()]
+    assert [path for path in needed if not any(map(path.is_relative_to, copied))] == []
 
 
 def test_the_account_may_only_read_and_only_what_it_records(installed):

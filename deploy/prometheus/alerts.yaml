@@ -35,7 +35,8 @@ groups:
         annotations:
           summary: "The recorder keeps losing records of the {{ $labels.of }}."
           description: >-
-            Less can be proven across a gap. `hindcast events LOG --type gap` gives the reason for each.
+            Less can be proven across a gap. For the reasons, run
+            `hindcast sql LOG "select time, body from events where type = 'gap'"`.
 
       - alert: HindcastLogNotWritable
         expr: hindcast_log_writable{job="hindcast-recorder"} == 0

@@ -13,7 +13,7 @@ from hindcast.core.model.books import BookKey
 from hindcast.core.model.state import State
 
 
-class _Spec(Struct, gc=False):
+class _SpecNames(Struct, gc=False):
     key: str = ""
     app: str | None = None
 
@@ -23,7 +23,7 @@ class _NameRow(Struct, array_like=True, gc=False):
 
 
 class _SpecRow(Struct, array_like=True, gc=False):
-    spec: _Spec
+    spec: _SpecNames
 
 
 class _PartitionNames(Struct):

@@ -11,7 +11,7 @@ import threading
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
-import pytest
+from support.parts import require
 from support.waiting import eventually
 
 NODES, ALL_PODS, NAMESPACES = "/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces"
@@ -42,10 +42,7 @@ def pod(name, metadata=None, spec=None, **requests):
 def program(name, part="Kubernetes"):
     """Its path. Without it the test is skipped, or fails if the part is required."""
     found = shutil.which(name, path=os.environ.get("KUBEBUILDER_ASSETS")) or shutil.which(name)
-    if found is None:
-        required = os.environ.get(f"HINDCAST_REQUIRE_{part.upper()}") == "1"
-        (pytest.fail if required else pytest.skip)(f"no {part}: {name} is not installed")
-    return os.path.abspath(found)
+    return os.path.abspath(require(part.upper(), found, f"no {part}: {name} is not installed"))
 
 
 def make_certificate(folder):

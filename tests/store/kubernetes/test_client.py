@@ -3,6 +3,7 @@ import json
 import sys
 
 import pytest
+from kubernetes.config import incluster_config
 from support.control_plane import ALL_PODS, pod, pods, write_kubeconfig
 from support.fake_apiserver import FakeApiServer
 
@@ -89,6 +90,26 @@ def test_in_cluster_outside_a_pod(monkeypatch):
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     with pytest.raises(InputError, match="Outside a pod, give --kubeconfig"):
         ApiServer(None)
+
+
+def test_in_cluster_uses_the_pods_files_and_reads_a_rotated_token(control_plane, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(control_plane.port))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token := tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(control_plane.certificate))
+    monkeypatch.setattr(client, "RELOAD_SECONDS", 0)
+    token.write_text("expired")
+    valid = json.loads(control_plane.kubeconfig.read_text())["users"][0]["user"]["token"]
+    assert statuses(None, lambda: token.write_text(valid)) == [401, 200]
+
+
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
+        monkeypatch.setenv(name, "socks5://me:hunter2@127.0.0.1:1")
+    with pytest.raises(InputError, match="proxy for 127.0.0.1 is unusable") as caught:
+        ApiServer(fake.kubeconfig(tmp_path))
+    assert "hunter2" not in str(caught.value)
 
 
 def test_the_real_server_must_have_a_trusted_certificate(control_plane, tmp_path):
