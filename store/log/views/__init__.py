@@ -43,11 +43,10 @@ _RESOURCES = _shape("shape_id")
 _LIMITS = f"{_shape('max_id', 'max_resources')}, {_shape('guaranteed_id', 'guaranteed_resources')}"
 
 
-def _facts(dialect: Dialect) -> dict[str, tuple[str, str]]:
+def _facts() -> dict[str, tuple[str, str]]:
     """Each view's columns, and the rows that they come from. Each has a twin with `_history` added."""
-    rules = f"{dialect.json('labels')} as labels, {dialect.json('taints')} as taints"
     return {
-        "nodes": (f"node_id, schedulable, {_shape('capacity_id', 'capacity')}, {rules}", "node_spans"),
+        "nodes": (f"node_id, schedulable, {_shape('capacity_id', 'capacity')}", "node_spans"),
         "queues": (f"queue, parent, state, {_LIMITS}, max_applications", "queue_spans"),
         "apps": ("app_id, queue, user_name, group_name, state, holds_slot, counted", "app_spans"),
         "asks": (
@@ -60,7 +59,7 @@ def _facts(dialect: Dialect) -> dict[str, tuple[str, str]]:
         ),
         "node_allocations": (f"alloc_key, app_id, node_id, {_RESOURCES}", "listing_spans"),
         "foreign_pods": (
-            f"alloc_key, node_id, {_RESOURCES}, namespace, pod",
+            f"alloc_key, node_id, {_RESOURCES}",
             "(select * from charge_spans where is_foreign)",
         ),
         "reservations": ("alloc_key, app_id, node_id", "reservation_spans"),
@@ -71,13 +70,22 @@ def _facts(dialect: Dialect) -> dict[str, tuple[str, str]]:
     }
 
 
+def _later_columns(dialect: Dialect) -> dict[str, str]:
+    """These come last, so that `select *` gives the first format's columns in their places."""
+    return {
+        "nodes": f", {dialect.json('labels')} as labels, {dialect.json('taints')} as taints",
+        "foreign_pods": ", namespace, pod",
+    }
+
+
 def views(dialect: Dialect, at: int | None = None) -> dict[str, str]:
     """Each view's definition, for the state after event `at`."""
     as_of = AsOf(dialect, at)
     defined = {"events": _events(as_of)}
-    for name, (columns, rows) in _facts(dialect).items():
-        defined[name] = f"select {columns}, partition_name from {rows} s where {as_of.holds}"
-        defined[f"{name}_history"] = _history(as_of, columns, rows)
+    for name, (columns, rows) in _facts().items():
+        later = _later_columns(dialect).get(name, "")
+        defined[name] = f"select {columns}, partition_name{later} from {rows} s where {as_of.holds}"
+        defined[f"{name}_history"] = _history(as_of, columns, rows, later)
     drift_columns = f"scope, name, nullif(queue, '') as queue, book, {_shape('shape_id', 'excess')}"
     return defined | {
         "books": books(as_of),
@@ -104,11 +112,11 @@ def _events(as_of: AsOf) -> str:
     """
 
 
-def _history(as_of: AsOf, columns: str, rows: str) -> str:
+def _history(as_of: AsOf, columns: str, rows: str, later: str = "") -> str:
     to_idx = as_of.once("to_idx", "to_idx")
     return f"""
         select {columns}, partition_name, from_idx, {to_idx} as to_idx,
-            {as_of.time_of("from_idx")} as from_time, {as_of.time_of(to_idx)} as to_time
+            {as_of.time_of("from_idx")} as from_time, {as_of.time_of(to_idx)} as to_time{later}
         from {rows} s where {as_of.reached("from_idx")}
     """
 
