@@ -27,10 +27,12 @@ class History:
         state, step = self.state, self._step
         state.idx = idx = state.idx + 1
         state.now_ns = at_ns
+        if not step:
+            self.checker.messages.opening = event
         step.append(Record(idx, step[0].idx if step else idx, at_ns, event, origin, source))
-        if (preview := self.checker.previews.get(type(event))) is not None:
-            preview(event)
         if event.kind != "request":
+            if (preview := self.checker.previews.get(type(event))) is not None:
+                preview(event)
             fold(self._ledger, event)
 
     @property
@@ -41,6 +43,8 @@ class History:
         """Check the open step, if there is one, and tell the listeners."""
         if step := self._step:
             self._step = []
+            if step[-1].event.kind == "request":
+                self.checker.messages.check_unanswered(step[-1].event)
             self.checker.check(self.touched)
             for listener in self.listeners:
                 listener(step, self.touched)
@@ -58,18 +62,24 @@ class History:
         """`feed` for (idx, step, at_ns, event) rows, without telling the listeners. It is faster."""
         state, ledger, touched, messages = self.state, self._ledger, self.touched, self.checker.messages
         check, previews, forget_step = self.checker.check, self.checker.previews, self._forget_step
-        of_interest = {kind: (previews.get(kind), kind in HANDLERS) for kind in (*HANDLERS, *previews)}
+        of_interest = {kind: previews.get(kind) for kind in (*HANDLERS, *previews)}
+        latest = None
         for idx, step, at_ns, event in rows:
-            if idx == step and (touched.cause is not None or state.settle_ns or messages.pod):
-                check(touched)
-                forget_step()
+            if idx == step:
+                if touched.cause is not None or state.settle_ns:
+                    check(touched)
+                    forget_step()
+                elif latest is not None and latest.kind == "request":
+                    messages.check_unanswered(latest)
+                messages.opening = event
+            latest = event
             state.idx, state.now_ns = idx, at_ns
             if (kind := type(event)) in of_interest:
-                preview, folds = of_interest[kind]
-                if preview is not None:
+                if (preview := of_interest[kind]) is not None:
                     preview(event)
-                if folds:
-                    fold(ledger, event)
+                fold(ledger, event)
+        if latest is not None and latest.kind == "request":
+            messages.check_unanswered(latest)
         check(touched)
         forget_step()
 

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from hindcast.core.faults.races import RaceFinder
 from hindcast.core.model.events import Record, subjects
 from hindcast.core.model.events.base import Decision, Event, Posting, Request, Scope
+from hindcast.core.model.events.requests import Release
 from hindcast.core.model.state import Node, Partition, Pod, State
 
 
@@ -49,6 +50,11 @@ class Batch:
             for name in filter(None, subjects(request)):
                 named.setdefault(name, {})[position] = request
         return named
+
+
+def release_behind(step: Sequence[Record]) -> Release | None:
+    """The request that opened the step, if it is a release."""
+    return step[0].event if step and isinstance(step[0].event, Release) else None
 
 
 class Window:

@@ -1,10 +1,9 @@
 from collections.abc import Sequence
 
-from hindcast.core.faults.fault import Fault, PostingError
+from hindcast.core.faults.fault import Fault, PostingError, release_behind
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Posting
 from hindcast.core.model.events.decisions import Released
-from hindcast.core.model.events.requests import Release
 from hindcast.core.model.resources import COUNT
 from hindcast.core.model.state import State
 
@@ -18,9 +17,9 @@ class PlaceholderCountLeak(Fault):
     harms = ("partition.placeholders",)
 
     def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
-        if not isinstance(decision, Released) or decision.reason == "PLACEHOLDER_REPLACED":
+        if not isinstance(decision, Released) or (request := release_behind(step)) is None:
             return None
-        by_key = bool(step) and isinstance(request := step[0].event, Release) and request.key
-        if by_key and state.partitions[decision.partition].pods[decision.key].spec.placeholder:
+        pod = state.partitions[decision.partition].pods[decision.key]
+        if pod.spec.placeholder and request.key and decision.reason != "PLACEHOLDER_REPLACED":
             return PostingError(extra=(Posting("partition", decision.partition, "placeholders", {COUNT: 1}),))
         return None

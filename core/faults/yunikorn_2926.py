@@ -1,10 +1,9 @@
 from collections.abc import Sequence
 
-from hindcast.core.faults.fault import Fault, PostingError
+from hindcast.core.faults.fault import Fault, PostingError, release_behind
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision, Posting
 from hindcast.core.model.events.decisions import Released
-from hindcast.core.model.events.requests import Release
 from hindcast.core.model.resources import COUNT
 from hindcast.core.model.state import State
 
@@ -19,14 +18,11 @@ class UncountedPlaceholder(Fault):
     harms = ("app.unreplaced",)
 
     def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
-        if (
-            not isinstance(decision, Released)
-            or not step
-            or not isinstance(request := step[0].event, Release)
-        ):
+        if not isinstance(decision, Released) or (request := release_behind(step)) is None:
             return None
         partition = state.partitions[decision.partition]
         pod = partition.pods[decision.key]
+        # A gang timer that is still set has not fired, so something else timed the placeholder out.
         missed = (
             not request.key
             or (decision.reason == "TIMEOUT" and ("gang", pod.app.id) in partition.timers)

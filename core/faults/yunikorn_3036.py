@@ -1,10 +1,9 @@
 from collections.abc import Sequence
 
-from hindcast.core.faults.fault import Fault, PostingError
+from hindcast.core.faults.fault import Fault, PostingError, release_behind
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision
 from hindcast.core.model.events.decisions import Released
-from hindcast.core.model.events.requests import Release
 from hindcast.core.model.state import State
 
 
@@ -18,7 +17,7 @@ class QueueUnlinkedMidRelease(Fault):
     tried_on_imports = False
 
     def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
-        if not isinstance(decision, Released) or not step or not isinstance(step[0].event, Release):
+        if not isinstance(decision, Released) or release_behind(step) is None:
             return None
         app = state.partitions[decision.partition].apps[decision.app]
         pod = app.pods[decision.key]

@@ -1,10 +1,9 @@
 from collections.abc import Sequence
 
-from hindcast.core.faults.fault import Fault, PostingError
+from hindcast.core.faults.fault import Fault, PostingError, release_behind
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.base import Decision
 from hindcast.core.model.events.decisions import AskRemoved, Released, SwapCancelled
-from hindcast.core.model.events.requests import Release
 from hindcast.core.model.state import State
 
 
@@ -17,9 +16,7 @@ class ReleaseAllSkipsUser(Fault):
     harms = ("user.allocated", "group.allocated", "user.running", "group.running")
 
     def mispost(self, state: State, decision: Decision, step: Sequence[Record]) -> PostingError | None:
-        if not isinstance(decision, Released) or not step:
-            return None
-        if not isinstance(request := step[0].event, Release) or request.key:
+        if not isinstance(decision, Released) or (request := release_behind(step)) is None or request.key:
             return None
         # Our scheduler removes the asks first. One that was replacing a placeholder was not pending.
         removed = {record.event.key for record in step if isinstance(record.event, AskRemoved)}

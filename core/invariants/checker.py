@@ -5,12 +5,14 @@ book that no longer matches the *facts*: the pods, applications and nodes that e
 keeps a second value for every book, recounted from the facts alone (`recount.py`), and asks three
 kinds of question. Do the books match the recount, and do the facts agree with each other
 (`totals.py`, `references.py`, `applications.py`)? Was each placement allowed (`commits.py`)? When
-scheduling came to rest, was any ask left waiting that could have run (`liveness.py`)?
+scheduling came to rest, was any ask left waiting that could have run (`liveness.py`,
+`stale_reservations.py`)?
 
 A second opinion is only worth having if it cannot repeat the first one's mistakes. So nothing here
 uses the scheduler's rules: `fit.py`, `constraints.py` and `quotas.py` state them again, in another way,
 and an import contract keeps it so. The last two questions need predicates and timers that no outside
-source reports, so they are put only to our own scheduler.
+source reports, so they are put only to our own scheduler. So is a fourth, which needs its requests: did it
+hear of each pod in the cluster, and of no other (`messages.py`)?
 
 Recounting the cluster after every step would be far too slow. The fold lists what each step touched,
 and only those objects are looked at again. A few events can only be judged against the state before
@@ -47,7 +49,6 @@ from hindcast.core.model.events.decisions import (
     SwapStarted,
 )
 from hindcast.core.model.events.observations import Covered, Gap, Observed, PodDisputed
-from hindcast.core.model.events.requests import Ask, Foreign
 from hindcast.core.model.events.runs import Rested
 from hindcast.core.model.state import App, Pod, State
 
@@ -68,10 +69,8 @@ class Checker:
             Allocated: self._before_placement,
             AppChanged: self._before_app_change,
             AppStateChanged: self._before_state_change,
-            Ask: self.messages.before_pod,
             CommitFailed: self._before_failed_commit,
             Covered: self._before_coverage,
-            Foreign: self.messages.before_pod,
             Gap: self._before_gap,
             Ignored: self.messages.before_ignored,
             NodeCharged: self._before_charge,
@@ -120,8 +119,6 @@ class Checker:
                 self.liveness.follow(touched)
             elif type(cause) is Observed and cause.older:
                 evidence.mark_older(tracker, touched.cause_idx)
-        if self.messages.pod:
-            self.messages.check()
         if totals.settling:
             totals.settle()
         if tracker.unsettled:
@@ -151,18 +148,17 @@ class Checker:
             if not state.imported and (troubled or pod.phase == "replacing"):
                 draft = applications.check_swap_can_finish(pod)
                 tracker.update(("swap", app.partition.name, pod.spec.key, ""), draft, idx)
-            if pod.gone and troubled:
-                tracker.update(("unbound", app.partition.name, pod.spec.key, ""), None, idx)
             if troubled and (pod.gone or pod.phase != "pending" or pod.triggered_preemption):
                 tracker.update(("shut-out", app.partition.name, pod.spec.key, ""), None, idx)
         if tracker.open and state.imported:
             evidence.heal_disputes(tracker, touched)
+        elif tracker.open:
+            self.messages.heal(touched)
         if apps:
             self._check_apps(apps, idx)
         for node in touched.nodes:
             if node.gone and troubled:
                 tracker.update(("commit", node.partition.name, node.id, ""), None, idx)
-                self.messages.follow_removal(node)
         if troubled and type(touched.cause) is not CommitFailed:
             for name in state.partitions:
                 tracker.update(("commit", name, "", ""), None, idx)
@@ -206,7 +202,9 @@ class Checker:
         self.tracker.file(violation)
 
     def _before_placement(self, event: Allocated) -> None:
-        if event.how == "scheduled" and (pod := self._own_pod(event, event.key)):
+        if event.how == "recovered":
+            self.messages.check_recovered()
+        elif event.how == "scheduled" and (pod := self._own_pod(event, event.key)):
             app = pod.app
             problem = commits.placement_problem(
                 pod, app.partition.nodes.get(event.node or ""), self._quotas, self._surroundings

@@ -23,10 +23,10 @@ def shrink_scenario(scenario: list[Timed], faults: Sequence[str], kind: str) -> 
         return failure is not None and failure.kind == kind
 
     while True:
-        before, scenario = len(scenario), simplify(scenario, fails).requests
+        scenario = short = simplify(scenario, fails).requests
         for position in reversed(range(len(scenario))):
             scenario = _made_plain(scenario, position, fails)
-        if len(scenario) >= before:
+        if scenario == short:
             return scenario
 
 

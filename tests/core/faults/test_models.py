@@ -24,7 +24,7 @@ DAMAGE = {
     "USER-SLOT.last-ask": ("app_state_changed", {"user.running": COUNTED, "unplaced": None}),
     "3317.created-and-updated": ("foreign", {"uncounted-foreign": None}),
     "3089.deleted-at-once": ("ask", {"never-asked": None}),
-    "3374.node-flap": ("ask", {"unbound": None}),
+    "3374.node-flap": ("allocated", {"unbound": None}),
 }
 NODE, APP = r.AddNode("n", cores(2)), r.AddApp("a", "root.default")
 POD, OTHER, TOO_BIG = r.Ask("a", "p", ONE), r.Ask("a", "q", ONE), r.Ask("a", "big", cores(9))

@@ -2,7 +2,7 @@ import pytest
 from support.burying import INCIDENTS, fault_of
 from support.command import hindcast
 from support.importing import truth_of
-from support.paths import RECORDINGS
+from support.paths import CLUSTERS, RECORDINGS
 
 from hindcast import diagnose, import_files, rerun, run
 from hindcast.core.faults import known_faults
@@ -82,3 +82,9 @@ def test_findings_beyond_the_allowance_are_not_called_unknown(location, monkeypa
     run(path, log := location, faults=["YUNIKORN-2171"])
     assert "Left for a longer search: 1 finding" in hindcast("diagnose", log).stdout
     assert "YUNIKORN-2171 reproduces" in hindcast("diagnose", log, "--thorough").stdout
+
+
+def test_the_users_slot_leak_of_a_real_cluster_is_reproduced(tmp_path):
+    import_files([CLUSTERS / "userslot-1.9.0"], tmp_path / "log.db")
+    (match,) = diagnose(tmp_path / "log.db").matches
+    assert (match.fault, match.violation.app_id) == ("YUNIKORN-USER-SLOT", "bob-first")

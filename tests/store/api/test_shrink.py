@@ -128,7 +128,8 @@ def test_an_unknown_bug_gets_its_recorded_evidence_and_no_scenario(tmp_path):
     ]
     assert len(unknown.events) <= 8
     report(log, tmp_path / "page.html")
-    assert "No known bug fits this finding" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert ("YUNIKORN-3481" in page, "give the same violation" in page) == (True, False)  # only a candidate
 
 
 def test_a_clean_log_says_so_and_writes_nothing(tmp_path):
