@@ -1,6 +1,7 @@
 """The manual stays true: its examples run, and it misses no command, flag, field, name or page."""
 
 import re
+import tomllib
 from typing import get_args
 
 import msgspec
@@ -10,6 +11,7 @@ from support.paths import RECORDINGS, ROOT
 
 import hindcast
 from hindcast.cli.main import MODULES
+from hindcast.core.explain.answers import WaitingReason
 from hindcast.core.model.events import AnyEvent, type_of
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -70,6 +72,29 @@ def test_every_command_is_documented_with_exactly_its_flags(name):
     real = {line.split()[-1] for line in surface.commands() if line.split()[1] == name and " --" in line}
     assert synopses
     assert set(re.findall(r"--[a-z-]+", " ".join(synopses))) == real - {"--json"}
+
+
+def test_every_example_uses_only_flags_that_its_command_has():
+    real = {(line.split()[1], line.split()[-1]) for line in surface.commands()}
+    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *PAGES))
+    examples = re.findall(r"(?m)(?:^\s*|\$ |`|-- |&& )hindcast ([a-z]+)([^`\n&;#]*)", text)
+    used = {(name, flag) for name, rest in examples for flag in re.findall(r" (--[a-z-]+)", rest)}
+    assert len(used) > 30
+    assert used - real == set()
+
+
+def test_every_reason_for_waiting_is_documented():
+    rows = re.findall(r"(?m)^\|[^|]*", page("waiting.md") + page("yarn.md"))
+    assert set(re.findall(r"`(\w+)`", "".join(rows))) == set(get_args(WaitingReason))
+
+
+def test_the_architecture_lists_the_layers_that_are_enforced():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"]
+    for package in ("core", "store"):
+        (layers,) = (c["layers"] for c in contracts["contracts"] if c["name"] == f"layers of {package}")
+        table = page("architecture.md").split(f"| In `{package}` | Job |\n")[1].split("\n\n")[0]
+        rows = [set(re.findall(r"`(\w+)`", cell)) for cell in re.findall(r"(?m)^\| `[^|]*", table)]
+        assert rows == [set(layer.split(" | ")) for layer in reversed(layers)]
 
 
 @pytest.mark.parametrize("event", get_args(AnyEvent), ids=type_of)

@@ -1,1 +1,1 @@
-"""Random workloads, and trials of the scheduler on them. See docs/simulate.md."""
+"""Random workloads, and trials of the scheduler on them."""

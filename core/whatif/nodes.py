@@ -1,4 +1,8 @@
-"""A workload on other nodes: fewer or more of them, or the same ones in another order."""
+"""A workload on other nodes: fewer or more of them, or the same ones in another order.
+
+Nodes are sorted by size, labels and time of service, and are left out or copied at even steps, so that the
+mix stays the same. A node's foreign pods, and the pods that require it, go or are copied with it.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

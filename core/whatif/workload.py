@@ -2,6 +2,11 @@
 
 A recorded release says when a pod ended, but that depends on when it was placed. So releases are
 dropped, and each pod is given the time for which it ran.
+
+The full length of a preempted pod is unknown. It takes the median of the pods in its queue that ran longer,
+and if there are none, it runs until its application is removed. A pod that was withdrawn before it was placed
+leaves at the same time, placed or not. One that was still there when the log ended stays once it is placed. A
+scenario's `duration` is used wherever the log does not show the whole run time.
 """
 
 from bisect import bisect_right

@@ -3,6 +3,11 @@
 A placement and a release each reach the node and the application in separate records. The first
 is held back for a moment: if the second follows at once, the two become one ordinary event, and
 only a side that really stands alone is written alone.
+
+A node's charge alone is a `node_charged`, which a later `allocated` takes over; it is foreign if nobody
+asked for it. An application's release alone is a `released` without the node's posting. If the node's side
+follows, that is a `posted`, and if it never does, that is the orphan. A node's release alone is a whole
+`released`, because a node lets go only after the application has.
 """
 
 from hindcast.core.importers.source_events import (

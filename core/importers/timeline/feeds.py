@@ -1,4 +1,14 @@
-"""Which sources cover each moment, and what happens where none does or the scheduler restarts."""
+"""Which sources cover each moment, and what happens where none does or the scheduler restarts.
+
+A source covers the time from its first record to its last. Across a short stretch that none covers, the
+facts are kept, but differences that were still settling stay suspected, and nothing is alleged of objects
+that may have ended meanwhile. After a longer one, as after a late start, nothing is known, and objects appear
+as they are named. A restart empties the books, and so heals what was open.
+
+A restart shows as the core's or the shim's first lines, a new `InstanceUUID`, or a later `startTime` in a
+dump. An event that adds the root queue is one only if the known nodes then arrive again, because YuniKorn 1.6
+and earlier also send it when the configuration is reloaded.
+"""
 
 from dataclasses import dataclass, field
 

@@ -5,6 +5,10 @@ The scheduler hears of every change late, by most of a minute when the API serve
 disagreement is worth a mention only once it has lasted, and is proven only after minutes.
 
 The two directions age differently, and are in `ended_pods.py` and `living_pods.py`.
+
+A pod list has no stamp. So a pod's mere absence is proven only if the list also shows a pod running that the
+log sees released, which bounds when the list was taken. A running pod can be missed only on a node whose
+arrival was seen, or after a dump. If the node came back without its pods, they are blamed on that arrival.
 """
 
 from collections import Counter

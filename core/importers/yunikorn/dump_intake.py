@@ -2,6 +2,12 @@
 
 At its stamp, a dump adds what the history lacks. But it is read while scheduling goes on, so it is judged
 a settling time later, and only on what nothing touched for that long on either side.
+
+A total that differs from the dump's own lists is proven if a source covers the stamp, or if the previous
+dump showed the same. A slot or a node's entry is also proven once its application has been over or empty for
+a settling time. A leak that the history has and the dump lacks becomes suspected. If a covered history has
+other facts than the dump, they are corrected and a hole is reported; if no source covers the stamp, the
+history simply takes the dump's facts.
 """
 
 from functools import partial

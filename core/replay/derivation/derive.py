@@ -1,4 +1,12 @@
-"""The requests behind an imported log, which records only what the scheduler did about them."""
+"""The requests behind an imported log, which records only what the scheduler did about them.
+
+A request gets the time of the first record of its effect. An application goes to the queue that it was
+placed in, because no source gives the tags and groups that placement rules read. A gang asks for the sum of
+its placeholders, and its style and timeout follow from whether and when it turned Failing or Resuming. Without
+a state dump, each size of placeholder is one task group. A node that is older than the log has the size that
+is reported later, or else the most that it was seen to hold. At a restart, every node and application ends,
+and returns when the log shows it again.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any

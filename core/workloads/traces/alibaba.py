@@ -1,4 +1,8 @@
-"""Alibaba's GPU cluster trace of 2023: a CSV file of nodes and one of pods."""
+"""Alibaba's GPU cluster trace of 2023: a CSV file of nodes and one of pods.
+
+Each pod is an application of its own, in the queue named after its `qos`. It is asked for at its creation,
+and lasts from when it was scheduled until its deletion. Its `gpu_spec` selects on the nodes' `model`.
+"""
 
 from hindcast.core.errors import InputError
 from hindcast.core.model.events.requests import AddApp, AddNode, Ask, NodeSelector

@@ -1,4 +1,10 @@
-"""The job and topology files of YARN's Scheduler Load Simulator: JSON objects, one after another."""
+"""The job and topology files of YARN's Scheduler Load Simulator: JSON objects, one after another.
+
+A job is an application. Its master is the pod `ID-am`, which lasts until the job's end, and its tasks are
+`ID-1`, `ID-2` and so on. Priorities are turned round, because YARN serves low numbers first. A node's label
+becomes the attribute `label.NAME`, and a job's label expression a selector on that. The simulator's Rumen and
+SYNTH inputs are not read.
+"""
 
 import json
 import re
