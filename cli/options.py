@@ -35,7 +35,13 @@ ToOption = Annotated[
     str | None, typer.Option("--to", metavar="N", help="Stop at this event: an index or ISO 8601 time.")
 ]
 InvariantOption = Annotated[
-    str | None, typer.Option("--invariant", metavar="NAME", help="Only this invariant, such as totals.")
+    str | None,
+    typer.Option(
+        "--invariant",
+        metavar="NAME",
+        help="Only this check: totals (a total differs from a recount), references (a node and an application "
+        "disagree on a pod), pods (Kubernetes and the scheduler do), app-state, lifecycle, commit, stuck, idle or starved.",
+    ),
 ]
 SchedulerVersionOption = Annotated[
     str | None,

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -33,6 +34,33 @@ def say(line: str = "", *, bold: bool = False, color: str | None = None) -> None
 def heading(text: str) -> None:
     say()
     say(text, bold=True)
+
+
+def paragraph(text: str, opening: str = "  ", color: str | None = None) -> None:
+    width = min(shutil.get_terminal_size((_WIDTH, 0)).columns, _WIDTH)
+    for line in textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=opening,
+        subsequent_indent=" " * len(opening),
+        break_long_words=False,
+        break_on_hyphens=False,
+    ):
+        say(line, color=color)
+
+
+def mention_rest(count: int) -> None:
+    if count > 0:
+        say(f"  ...and {count:,} more; --json lists them all.")
+
+
+def suggest(*steps: tuple[str, str]) -> None:
+    """What to ask next, each with its command on a line of its own, so that it can be pasted whole."""
+    if steps:
+        heading("Look further")
+    for question, command in steps:
+        say(f"  {question}")
+        say(f"    {command}", color="cyan")
 
 
 def warn(message: str, *, label: str = "warning") -> None:

@@ -10,7 +10,7 @@ from hindcast.cli.progress import progress_bar
 def command(
     log: LogArgument,
     invariant: InvariantOption = None,
-    open_only: Annotated[bool, typer.Option("--open", help="Skip violations that healed.")] = False,
+    open_only: Annotated[bool, typer.Option("--open", help="Only what is still wrong at the end.")] = False,
     queue: Annotated[str | None, typer.Option(metavar="Q", help="Only this queue and those below.")] = None,
     node: NodeOption = None,
     app: AppOption = None,
@@ -27,12 +27,14 @@ def command(
     good: Annotated[
         str | None, typer.Option(metavar="N", help="Blame only later events: an index or ISO 8601 time.")
     ] = None,
-    bad: Annotated[str | None, typer.Option(metavar="N", help="Blame only events up to this one.")] = None,
+    bad: Annotated[
+        str | None, typer.Option(metavar="N", help="Blame only events up to this index or time.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Name the first bad event.
+    """Find the event at which a leak or another fault began.
 
-    For the built-in invariants the answer is exact, even if the violation healed. With --sql or --run
+    For the built-in checks the answer is exact, even if the damage was later undone. With --sql or --run
     it is a binary search. Exits 1 if there is a bad event, and otherwise 3 if the log is unfinished.
 
     \b
@@ -43,26 +45,27 @@ def command(
     """
     from hindcast.cli.display.findings import show_blame, show_search
     from hindcast.store.api.bisect import bisect
-    from hindcast.store.log.location import display
+    from hindcast.store.log.reader import open_log
 
-    with progress_bar() as progress:
-        result = bisect(
-            log,
-            invariant=invariant,
-            open_only=open_only,
-            queue=queue,
-            node=node,
-            app=app,
-            sql=sql,
-            run=run,
-            good=good,
-            bad=bad,
-            progress=progress,
-        )
-    if as_json:
-        print_json(result)
-    elif result.exact:
-        show_blame(result, display(log))
-    else:
-        show_search(result, display(log))
+    with open_log(log) as opened:
+        with progress_bar() as progress:
+            result = bisect(
+                opened,
+                invariant=invariant,
+                open_only=open_only,
+                queue=queue,
+                node=node,
+                app=app,
+                sql=sql,
+                run=run,
+                good=good,
+                bad=bad,
+                progress=progress,
+            )
+        if as_json:
+            print_json(result)
+        elif result.exact:
+            show_blame(result, opened)
+        else:
+            show_search(result, opened.name)
     raise verdict_exit(result.idx is not None, result.unfinished)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hindcast.cli.display.import_summary import show_coverage
+from hindcast.cli.display.import_summary import show_coverage, suggest_first_steps
 from hindcast.cli.options import JsonOption, KeepOption, LogOption
 from hindcast.cli.output import print_json, say, warn
 from hindcast.cli.threads import switch_threads_often
@@ -87,6 +87,7 @@ def command(
         # A handler runs on the main thread, which may be holding the event's lock.
         signal.signal(number, lambda *_: Thread(target=stop.set).start())
 
+    from hindcast.core.forensics.findings import what_is_wrong
     from hindcast.store.api.capture import capture
     from hindcast.store.files.tokens import read_token
     from hindcast.store.log.location import display
@@ -108,7 +109,7 @@ def command(
                 sys.stdout.flush()
 
     def tell(violation: "Violation") -> None:
-        note(f"event {violation.idx}, {violation.invariant}: {violation.message}", "violation")
+        note(f"event {violation.idx}: {what_is_wrong(violation)}", "violation")
 
     @contextmanager
     def serving(status: "CaptureStatus") -> "Iterator[None]":
@@ -154,6 +155,6 @@ def _show(result: "Captured", log: str) -> None:
     )
     show_coverage(result, log)
     for source, reason in result.missing.items():
-        say(f"Never heard: {source}. {reason}", color="yellow")
+        say(f"Nothing was recorded from: {source}. {reason}", color="yellow")
     if result.events:
-        say(f"Next: hindcast {'bisect' if result.violations else 'waiting'} {log}")
+        suggest_first_steps(result, log)

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption
-from hindcast.cli.output import print_json, say, warn
+from hindcast.cli.output import print_json, say, suggest, warn
+from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 
 
@@ -41,3 +42,4 @@ def command(
     elif out != STDOUT:
         counts = [plural(result.nodes, "node"), plural(result.jobs, "job"), plural(result.pods, "pod")]
         say(f"Wrote {', '.join(counts)} and {plural(len(result.queues), 'queue')} to {out}.")
+        suggest(("Schedule it:", command_line("run", out, "--log", "trace.db")))

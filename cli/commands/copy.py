@@ -3,8 +3,9 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption, LogArgument
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, suggest
 from hindcast.cli.progress import progress_bar
+from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 
 
@@ -35,3 +36,7 @@ def command(
         print_json(result)
     else:
         say(f"Copied {plural(result.events, 'event')} to {display(target)}{', redacted' if redact else ''}.")
+        if redact:
+            suggest(("Read it through before you share it:", command_line("events", display(target))))
+        else:
+            suggest(("Check the copy:", command_line("verify", display(target))))

@@ -16,6 +16,7 @@ def command(as_json: JsonOption = False) -> None:
     from hindcast.cli.commands.import_ import show_import
     from hindcast.cli.display.findings import show_blame
     from hindcast.store.api.demo import demo
+    from hindcast.store.log.reader import open_log
 
     with progress_bar() as progress:
         result = demo(progress=progress)
@@ -28,7 +29,8 @@ def command(as_json: JsonOption = False) -> None:
     _prompt(importing)
     show_import(result.imported, result.log)
     _prompt(bisecting)
-    show_blame(result.bisected, result.log)
+    with open_log(result.log) as log:
+        show_blame(result.bisected, log)
     _prompt(querying)
     print_columns(result.leaks.columns, result.leaks.rows)
     say()

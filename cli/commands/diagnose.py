@@ -18,7 +18,7 @@ def command(
     """Name the known bug behind each finding, and say what to do about it.
 
     A bug is reproduced with our model of it where the log has its cause. Otherwise it is recognised by
-    its symptoms, for which a state dump is enough. It also counts how often each bug had its chance and
+    its symptoms, for which a state dump is enough. It also counts how often a bug's conditions arose and
     did no harm, which shows whether a clean log has exercised a fix.
 
     \b
@@ -28,9 +28,14 @@ def command(
     """
     from hindcast.cli.display.diagnosis import show_diagnosis
     from hindcast.store.api.diagnose import diagnose
-    from hindcast.store.log.location import display
+    from hindcast.store.log.reader import open_log
 
-    with progress_bar() as progress:
-        result = diagnose(log, scheduler_version=scheduler_version, thorough=thorough, progress=progress)
-    options = ("--scheduler-version", scheduler_version) if scheduler_version else ()
-    print_json(result) if as_json else show_diagnosis(result, display(log), options)
+    with open_log(log) as opened:
+        with progress_bar() as progress:
+            result = diagnose(
+                opened, scheduler_version=scheduler_version, thorough=thorough, progress=progress
+            )
+        if as_json:
+            return print_json(result)
+        options = ("--scheduler-version", scheduler_version) if scheduler_version else ()
+        show_diagnosis(result, opened, options)

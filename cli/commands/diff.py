@@ -9,12 +9,13 @@ from hindcast.cli.output import heading, print_columns, print_json, say
 def command(
     log: LogArgument,
     start: Annotated[str, typer.Argument(metavar="N", help="An index or ISO 8601 time; 0 is the start.")],
-    to: Annotated[str, typer.Argument(metavar="M", help="Another.")],
+    to: Annotated[str, typer.Argument(metavar="M", help="The index or time to compare it with.")],
     as_json: JsonOption = False,
 ) -> None:
     """Show what changed between two events.
 
-    Lists the objects added, removed and changed, and the books that moved.
+    Lists the pods, applications, nodes and queues that came, went or changed, and the scheduler's totals
+    that moved.
 
     \b
     Example:
@@ -32,8 +33,8 @@ def command(
     for partition in sorted({c.partition for c in result.objects} | {c.partition for c in result.books}):
         where = "" if partition == "default" else f" in partition {partition}"
         if objects := [object_row(c) for c in result.objects if c.partition == partition]:
-            heading(f"Objects{where}")
+            heading(f"Added (+), removed (-) and changed (~){where}")
             print_columns((), objects, indent=2)
         if books := [book_row(c) for c in result.books if c.partition == partition]:
-            heading(f"Books{where}")
-            print_columns(("owner", "book", "resource", "recorded", "recounted", ""), books, indent=2)
+            heading(f"Totals{where}")
+            print_columns(("of", "total", "resource", "scheduler says", "should be", ""), books, indent=2)

@@ -35,10 +35,8 @@ def command(
     """
     from hindcast.cli.display.explanation import show_explained
     from hindcast.store.api.explain import explain
-    from hindcast.store.log.location import display
+    from hindcast.store.log.reader import open_log
 
-    result = explain(log, name, at=at, kind=kind, partition=partition)
-    if as_json:
-        print_json(result)
-    else:
-        show_explained(result, display(log), sources)
+    with open_log(log) as opened:
+        result = explain(opened, name, at=at, kind=kind, partition=partition)
+        print_json(result) if as_json else show_explained(result, opened, sources)

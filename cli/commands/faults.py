@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption
-from hindcast.cli.output import print_facts, print_json, say
+from hindcast.cli.output import print_facts, print_json, say, suggest
 
 
 def command(
@@ -39,4 +39,4 @@ def command(
         say()
     say("Each fault is our model of the bug, and not the original code.")
     if not catalogue:
-        say("For the bugs that are known only by their symptoms: hindcast faults --catalogue")
+        suggest(("Which bugs are known only by their symptoms?", "hindcast faults --catalogue"))

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hindcast.cli.display.import_summary import show_coverage
+from hindcast.cli.display.import_summary import show_coverage, suggest_first_steps
 from hindcast.cli.options import AppendOption, ConfigOption, JsonOption, LogOption
 from hindcast.cli.output import print_columns, print_json, say, warn
 from hindcast.cli.progress import progress_bar
@@ -30,7 +30,9 @@ def command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Turn YuniKorn's or YARN's output into a log.
+    """Turn YuniKorn's, YARN's or Kubernetes' output into a log.
+
+    A log is Hindcast's own file of numbered events, which every other command reads. Formats are detected.
 
     \b
     Examples:
@@ -58,15 +60,16 @@ def command(
         print_json(result)
     else:
         show_import(result, display(log))
+        suggest_first_steps(result, display(log))
 
 
 def show_import(result: "Imported", log: str) -> None:
-    header = ("format", "saved as", "used", "ignored", "not understood", "file")
+    header = ("format", "saved as", "records used", "ignored", "not understood", "file")
     print_columns(
         header, ((f.format, f.saved_as, f.used, f.ignored, f.not_understood, f.path) for f in result.files)
     )
     if repeated := sum(file.repeated for file in result.files):
-        say(f"{repeated:,} of the ignored were overlap.")
+        say(f"{repeated:,} of the ignored records only repeat another file's.")
     if result.skipped:
         say("What the log already held was skipped.")
     say()

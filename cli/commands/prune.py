@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Drop a log's oldest events, for good.
 
-    The rest keep their indexes and give the same answers. A finding that is still open keeps its cause.
+    The rest keep their numbers and give the same answers. A finding that is still open keeps its cause.
     To prune a log while it is written, give --keep to `capture` or `serve`.
 
     \b
@@ -34,5 +34,5 @@ def command(
     say(f"Removed {plural(result.removed, 'event')}. Events {result.first_idx} to {result.last_idx} remain.")
     if result.kept:
         say(
-            f"Also kept: {plural(result.kept, 'earlier event')}, about open findings and what was still running."
+            f"Also kept: {plural(result.kept, 'earlier event')}, about what is still wrong or was still running."
         )

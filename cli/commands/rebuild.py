@@ -5,7 +5,7 @@ from hindcast.core.text.wording import plural
 
 
 def command(log: LogArgument, as_json: JsonOption = False) -> None:
-    """Derive the SQL views' rows and the snapshots again.
+    """Repair a log's SQL views, by computing them again from its events.
 
     The events themselves are never changed.
 

@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import AppendOption, ConfigOption, FaultOption, JsonOption, LogOption
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, suggest
 from hindcast.cli.progress import progress_bar
-from hindcast.core.text.wording import duration, plural
+from hindcast.core.text.wording import plural
 
 
 def command(
@@ -21,13 +21,15 @@ def command(
 ) -> None:
     """Schedule a scenario, logging every request and decision.
 
-    The clock is virtual, and a built-in resource manager confirms releases.
+    A scenario is a file of requests: add a node, submit an application, ask for a pod. Its clock starts
+    at 0 s and does not wait, and a simulated cluster stops the pods that the scheduler releases.
 
     \b
     Example:
       hindcast run race.jsonl --log race.db --fault YUNIKORN-3481
     """
-    from hindcast.core.text.shell import command_line
+    from hindcast.cli.display.next_steps import to_bisect, to_browse, to_waiting
+    from hindcast.core.text.times import moment
     from hindcast.store.api.run import run
     from hindcast.store.log.location import display
 
@@ -36,8 +38,10 @@ def command(
     if as_json:
         return print_json(result)
     say(f"Ran {plural(result.requests, 'request')}; {display(log)} holds {plural(result.events, 'event')}.")
-    held, pending = plural(result.allocations, "allocation"), plural(result.pending, "pending ask")
-    say(f"At {duration(result.end_ns)}: {held}, {pending}.")
+    placed, waiting = plural(result.allocations, "pod"), f"{result.pending:,}"
+    say(f"At {moment(result.end_ns)}: {placed} placed, {waiting} waiting.")
     if result.violations:
-        look = command_line("bisect", display(log))
-        say(f"{plural(len(result.violations), 'violation')}. See: {look}", bold=True, color="red")
+        say(f"The checks found {plural(len(result.violations), 'violation')}.", bold=True, color="red")
+        suggest(to_bisect(display(log)))
+    else:
+        suggest((to_waiting if result.pending else to_browse)(display(log)))

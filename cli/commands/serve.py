@@ -109,4 +109,6 @@ def _warn(message: str, label: str = "warning") -> None:
 
 
 def _tell(violation: "Violation") -> None:
-    _warn(f"event {violation.idx}, {violation.invariant}: {violation.message}", "violation")
+    from hindcast.core.forensics.findings import what_is_wrong
+
+    _warn(f"event {violation.idx}: {what_is_wrong(violation)}", "violation")

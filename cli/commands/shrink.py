@@ -23,10 +23,10 @@ def command(
     invariant: InvariantOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Cut a log down to what its first violation needs.
+    """Find the fewest requests or events that show a log's first fault.
 
-    The result shows the same violation on the same object, under the original names. A scenario needs
-    a fault model that reproduces it; recorded events need none.
+    The result shows the same violation on the same object, under the original names. Requests are
+    found only if our model of a known bug reproduces it; recorded events always are.
 
     \b
     Examples:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hindcast.cli.options import DaskOption, FaultOption, JsonOption, WorkersOption
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, suggest
 from hindcast.cli.progress import progress_bar
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Hunt for bugs with seeded random workloads and races.
 
-    Exits 1 if a seed breaks an invariant or crashes the scheduler, and prints its shrunk scenario.
+    Exits 1 if a workload fails a check or crashes Hindcast's scheduler, and prints the fewest requests
+    that still do.
 
     \b
     Examples:
@@ -49,11 +50,12 @@ def command(
     if as_json:
         print_json(result)
     else:
-        _show(result, out)
+        _show(result, out, first_seed + seeds)
     raise typer.Exit(1 if result.findings else 0)
 
 
-def _show(result: "Simulated", out: Path | None) -> None:
+def _show(result: "Simulated", out: Path | None, next_seed: int) -> None:
+    from hindcast.core.forensics.findings import what_is_wrong
     from hindcast.core.workloads.scenario.writer import request_line
 
     failed = sum(len(finding.seeds) for finding in result.findings)
@@ -68,17 +70,30 @@ def _show(result: "Simulated", out: Path | None) -> None:
         color="red" if failed else "green",
     )
     options = [word for fault in result.faults for word in ("--fault", fault)]
+    steps = []
     for finding in result.findings:
         others = len(finding.seeds) - 1
+        problem = (
+            what_is_wrong(finding.violation) if finding.violation else f"{finding.kind}: {finding.message}"
+        )
         say()
-        say(f"Seed {finding.seed}{f' and {others:,} more' if others else ''}: {finding.kind}", bold=True)
-        for line in (finding.message, *(finding.traceback or "").splitlines()):
+        say(f"Seed {finding.seed}{f' and {others:,} more' if others else ''}: {problem}", bold=True)
+        for line in (finding.traceback or "").splitlines():
             say(f"  {line}")
-        say(f"Shrunk to {plural(len(finding.scenario), 'request')}:")
+        say(f"Cut down to {plural(len(finding.scenario), 'request')}:")
         for request in finding.scenario:
             say(f"  {request_line(request)}")
         if out and finding is result.findings[0]:
-            say(f"To log it: {command_line('run', out, '--log', 'finding.db', *options)}")
+            steps.append(
+                (
+                    f"Run seed {finding.seed}'s requests into a log:",
+                    command_line("run", out, "--log", "finding.db", *options),
+                )
+            )
         else:
             again = ("--first-seed", finding.seed, "--seeds", 1, *options, "--out", "finding.jsonl")
-            say(f"To save it: {command_line('simulate', *again)}")
+            steps.append((f"Save seed {finding.seed}'s requests:", command_line("simulate", *again)))
+    if not failed:
+        more = ("--first-seed", next_seed, "--seeds", 10 * result.seeds, *options)
+        steps.append(("Try more workloads:", command_line("simulate", *more)))
+    suggest(*steps)

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import AtOption, CsvOption, JsonOption, LogArgument, one_format
-from hindcast.cli.output import print_columns, print_csv, print_json_list, say
+from hindcast.cli.output import print_columns, print_csv, print_json_list, say, suggest
 from hindcast.core.errors import InputError
+from hindcast.core.text.shell import command_line
 
 
 def command(
@@ -34,6 +35,7 @@ def command(
       hindcast sql incident.db "select * from books where recorded <> recounted" --at 4211
       hindcast sql incident.db --csv < waits.sql
     """
+    from hindcast.cli.display.next_steps import LONGEST_WAITS
     from hindcast.store.files.reading import STDIN, read_text
     from hindcast.store.log.queries import as_objects
     from hindcast.store.log.reader import open_log
@@ -55,6 +57,7 @@ def command(
                 print_csv(columns, rows)
             elif query is None:
                 _show_views(rows)
+                suggest(("Try one:", command_line("sql", opened.name, LONGEST_WAITS)))
             else:
                 print_columns(columns, rows)
 

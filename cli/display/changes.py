@@ -3,9 +3,11 @@
 from typing import Any
 
 from hindcast.core.forensics.diff import BookChange, ObjectChange
+from hindcast.core.text.book_names import book_label, owner_name
 from hindcast.core.text.wording import figure, quantities
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_KINDS = {"ask": "waiting pod", "allocation": "placed pod", "node entry": "pod counted on a node"}
 
 
 def object_row(change: ObjectChange) -> tuple[str, ...]:
@@ -13,17 +15,17 @@ def object_row(change: ObjectChange) -> tuple[str, ...]:
         fields = [f"{f} {_value(old)} -> {_value(change.after[f])}" for f, old in change.before.items()]
     else:
         fields = [f"{f} {_value(value)}" for f, value in (change.before or change.after or {}).items()]
-    return _SIGNS[change.change], change.kind, change.name, "; ".join(fields)
+    return _SIGNS[change.change], _KINDS.get(change.kind, change.kind), change.name, "; ".join(fields)
 
 
 def book_row(change: BookChange) -> tuple[str, ...]:
     def move(before: int | None, after: int | None) -> str:
-        was, now = ("unknown" if n is None else figure(change.resource, n) for n in (before, after))
+        was, now = ("not reported" if n is None else figure(change.resource, n) for n in (before, after))
         return now if before == after else f"{was} -> {now}"
 
     return (
-        f"{change.scope} {change.name}" + (f" in {change.queue}" if change.queue else ""),
-        change.book,
+        owner_name(change.scope, change.name, change.queue),
+        book_label(change.book),
         change.resource,
         move(change.recorded_before, change.recorded_after),
         move(change.recounted_before, change.recounted_after),

@@ -5,39 +5,51 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from hindcast.cli.display.findings import show_unfinished
-from hindcast.cli.display.reproduction import mention_rest, show_events
-from hindcast.cli.output import heading, print_columns, print_facts, say
+from hindcast.cli.display.next_steps import NextStep, to_waiting, without_a_scheduler
+from hindcast.cli.display.reproduction import show_events
+from hindcast.cli.display.violations import PodNames, in_words, names_in
+from hindcast.cli.output import heading, mention_rest, print_columns, print_facts, say, suggest
 from hindcast.core.diagnosis.candidates import Candidate, RuledOut
 from hindcast.core.diagnosis.versions import describe_version
+from hindcast.core.forensics.coverage import GOOD_FOR, NO_SCHEDULER
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 from hindcast.store.api.diagnose import Diagnosed
+from hindcast.store.forensics.details import is_cluster_only
 from hindcast.store.forensics.diagnosis import Match, Unknown
+from hindcast.store.log.reader import Log
 
 _MOST_LISTED = 10
 _MOST_UNEXPLAINED = 5
 _Named = TypeVar("_Named", Match, Candidate, RuledOut)
 
 
-def show_diagnosis(result: Diagnosed, log: str, options: Sequence[str] = ()) -> None:
+def show_diagnosis(result: Diagnosed, log: Log, options: Sequence[str] = ()) -> None:
     """`options` are to be repeated in the commands that it suggests."""
     matches, candidates = _by_fault(result.matches), _by_fault(result.candidates)
     troubled = bool(matches or candidates or result.unexplained)
+    if not troubled and is_cluster_only(log):
+        say(NO_SCHEDULER, bold=True)
+        say(GOOD_FOR)
+        show_unfinished(result.unfinished)
+        return suggest(*without_a_scheduler(log.name))
     say(_verdict(result), bold=True, color="red" if troubled or result.unfinished else "green")
     show_unfinished(result.unfinished)
     if troubled:
         say(describe_version(result.version))
+    entries: list[Match | Candidate] = [*result.matches, *result.candidates]
+    names = names_in(log, [*(entry.violation for entry in entries), *result.unexplained])
     for fault, its_matches in matches.items():
-        _show_matches(its_matches, result.leaked[fault])
+        _show_matches(its_matches, result.leaked[fault], names)
     leading = {first.fault for first in {id(c.violation): c for c in reversed(result.candidates)}.values()}
     for fault in (fault for fault in candidates if fault in leading):
-        _show_candidates(candidates[fault])
+        _show_candidates(candidates[fault], names)
     for fault in (fault for fault in candidates if fault not in leading):
         _show_runner_up(candidates[fault])
     unknown = {id(entry.violation): entry for entry in result.unknown}
     for violation in result.unexplained[:_MOST_UNEXPLAINED]:
-        _show_unexplained(violation, unknown.get(id(violation)))
+        _show_unexplained(violation, unknown.get(id(violation)), names)
     mention_rest(len(result.unexplained) - _MOST_UNEXPLAINED)
     if result.ruled_out:
         heading("These have such symptoms too, but the version rules them out")
@@ -49,11 +61,14 @@ def show_diagnosis(result: Diagnosed, log: str, options: Sequence[str] = ()) -> 
         for w in result.windows
         if w.harmless or w.harmful or w.unchecked
     ]:
-        heading("How often a known bug had its chance")
-        print_columns(("bug", "harmless", "harmful", "unchecked", "when"), rows, indent=2)
-    if troubled:
-        heading("Next")
-        print_columns((), _next_steps(result, log, options), indent=2)
+        heading("How often the conditions for a known bug arose")
+        print_columns(("bug", "did no harm", "did harm", "cannot tell", "the conditions"), rows, indent=2)
+    if any(unknown.incomplete for unknown in result.unknown) or result.suspected:
+        say()
+        say(
+            "To be surer, import a second state dump, or the scheduler's log or events from before the damage."
+        )
+    suggest(*(_next_steps(result, log.name, options) if troubled else [to_waiting(log.name)]))
 
 
 def _by_fault(entries: Iterable[_Named]) -> dict[str, list[_Named]]:
@@ -75,20 +90,20 @@ def _verdict(result: Diagnosed) -> str:
     if result.unexplained:
         parts.append(f"No known bug fits {plural(len(result.unexplained), 'finding')}.")
     if untried := sum(not unknown.thorough for unknown in result.unknown):
-        parts.append(f"Left for a longer search: {plural(untried, 'finding')}.")
+        parts.append(f"Not yet tried in full: {plural(untried, 'finding')}.")
     return " ".join(parts) or "The log has no finding, so there is nothing to diagnose."
 
 
-def _show_matches(matches: Sequence[Match], leaked: str) -> None:
+def _show_matches(matches: Sequence[Match], leaked: str, names: PodNames) -> None:
     requests = plural(min(len(match.requests) for match in matches), "request")
     sure = (
         f"Reproduced. With our model of this bug, {requests} from the log give the same violation, and "
         "without it they do not. That experiment does not run the scheduler's own code."
     )
-    _show_bug(matches, [("How sure", sure)], leaked or "nothing that is still lost")
+    _show_bug(matches, [("How sure", sure)], leaked or "nothing that is still lost", names)
 
 
-def _show_candidates(candidates: Sequence[Candidate]) -> None:
+def _show_candidates(candidates: Sequence[Candidate], names: PodNames) -> None:
     best = min(candidates, key=lambda candidate: candidate.confidence != "likely")
     evidence = best.evidence
     sure = [
@@ -97,7 +112,7 @@ def _show_candidates(candidates: Sequence[Candidate]) -> None:
         *(("Against", text) for text in evidence.against),
         *(("Not known", text) for text in evidence.unknown),
     ]
-    _show_bug(candidates, sure, "; ".join(c.leaked for c in candidates[:_MOST_LISTED] if c.leaked))
+    _show_bug(candidates, sure, "; ".join(c.leaked for c in candidates[:_MOST_LISTED] if c.leaked), names)
 
 
 def _show_runner_up(candidates: Sequence[Candidate]) -> None:
@@ -113,13 +128,13 @@ def _show_runner_up(candidates: Sequence[Candidate]) -> None:
 
 
 def _show_bug(
-    entries: Sequence[Match] | Sequence[Candidate], sure: list[tuple[str, str]], leaked: str
+    entries: Sequence[Match] | Sequence[Candidate], sure: list[tuple[str, str]], leaked: str, names: PodNames
 ) -> None:
     first, advice = entries[0], entries[-1].advice  # the last is for the latest version
     heading(f"{first.fault}: {first.title}")
     print_facts(
         ("What it is", advice.summary),
-        *(("Found", _found(entry.violation)) for entry in entries[:_MOST_LISTED]),
+        *(("Found", _found(entry.violation, names)) for entry in entries[:_MOST_LISTED]),
         ("Found", f"...and {len(entries) - _MOST_LISTED:,} more." if entries[_MOST_LISTED:] else ""),
         ("Leaked", leaked),
         *sure,
@@ -130,14 +145,14 @@ def _show_bug(
     )
 
 
-def _found(violation: Violation) -> str:
+def _found(violation: Violation, names: PodNames) -> str:
     suspected = "" if violation.certainty == "proven" else " (suspected)"
-    return f"Event {violation.idx}: {violation.message}{suspected}"
+    return f"Event {violation.idx}: {in_words(violation, names)}{suspected}"
 
 
-def _show_unexplained(violation: Violation, unknown: Unknown | None) -> None:
+def _show_unexplained(violation: Violation, unknown: Unknown | None, names: PodNames) -> None:
     heading("No known bug fits this")
-    say(f"  {_found(violation)}")
+    say(f"  {_found(violation, names)}")
     if unknown is None:
         return
     if unknown.leaked:
@@ -146,17 +161,29 @@ def _show_unexplained(violation: Violation, unknown: Unknown | None) -> None:
         show_events(unknown.events)
 
 
-def _next_steps(result: Diagnosed, log: str, options: Sequence[str]) -> list[tuple[str, str]]:
+def _next_steps(result: Diagnosed, log: str, options: Sequence[str]) -> list[NextStep]:
     steps = []
     if any(not unknown.thorough for unknown in result.unknown):
         steps.append(("Try every finding in full:", command_line("diagnose", log, *options, "--thorough")))
-    if any(unknown.incomplete for unknown in result.unknown) or result.suspected:
-        advice = "import a second state dump, or the scheduler's log or events from before the damage"
-        steps.append(("To be surer:", advice))
     if result.matches:
-        steps.append(("Keep the requests:", command_line("shrink", log, "--out", "reproduction.jsonl")))
+        steps.append(
+            (
+                "Save the fewest requests that reproduce it:",
+                command_line("shrink", log, "--out", "reproduction.jsonl"),
+            )
+        )
         if any(match.fault.startswith("YUNIKORN-") for match in result.matches):
-            steps.append(("Test the real code:", command_line("shrink", log, "--go-test", "leak_test.go")))
+            steps.append(
+                (
+                    "Write a Go test that tries them on YuniKorn itself:",
+                    command_line("shrink", log, "--go-test", "leak_test.go"),
+                )
+            )
     elif result.unknown:
-        steps.append(("Keep the evidence:", command_line("shrink", log, "--out-log", "evidence.db")))
-    return [*steps, ("Write the ticket:", command_line("report", log, *options, "--out", "ticket.md"))]
+        steps.append(
+            ("Save the few events that prove it:", command_line("shrink", log, "--out-log", "evidence.db"))
+        )
+    return [
+        *steps,
+        ("Write the text of a ticket:", command_line("report", log, *options, "--out", "ticket.md")),
+    ]

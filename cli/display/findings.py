@@ -4,8 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from hindcast.cli.output import heading, print_columns, say
-from hindcast.core.forensics.coverage import Coverage
+from hindcast.cli.display.next_steps import (
+    NextStep,
+    to_browse,
+    to_coverage,
+    to_diagnose,
+    to_waiting,
+    without_a_scheduler,
+)
+from hindcast.cli.display.violations import PodNames, in_words, names_in
+from hindcast.cli.output import heading, mention_rest, paragraph, print_columns, say, suggest
+from hindcast.core.forensics.coverage import GOOD_FOR, NO_SCHEDULER, Coverage
 from hindcast.core.forensics.findings import (
     BOOK_COLUMNS,
     Finding,
@@ -18,39 +27,68 @@ from hindcast.core.forensics.narration import abbreviate, narrate
 from hindcast.core.invariants.evidence import OLDER_THAN_LOG
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.text.shell import command_line
-from hindcast.core.text.wording import duration, plural
+from hindcast.core.text.times import moment
+from hindcast.core.text.wording import duration, plural, sentence
 from hindcast.store.api.bisect import Bisected
 from hindcast.store.api.replay import Replayed
 from hindcast.store.forensics.details import FindingDetails, next_steps
-from hindcast.store.log.reader import EventRow
+from hindcast.store.log.reader import EventRow, Log
 
 _MOST_LISTED = 20
-_MOST_GAPS = 3
 _LONGEST_SOURCE = 600
 
 
-def show_findings(found: Sequence[Finding]) -> None:
+def show_findings(found: Sequence[Finding], names: PodNames) -> None:
     """A line each."""
     rows = []
     for finding in found[:_MOST_LISTED]:
         v, more = finding.violation, len(finding.violations) - 1
-        text = v.message + (f" (and {plural(more, 'related violation')})" if more else "")
-        rows.append((v.idx, v.certainty, finding.status, v.invariant, text))
-    print_columns(("event", "certainty", "status", "invariant", "what"), rows, indent=2)
-    if len(found) > _MOST_LISTED:
-        say(f"  ...and {len(found) - _MOST_LISTED:,} more; --json lists them all.")
+        text = in_words(v, names) + (f" (and {plural(more, 'related violation')})" if more else "")
+        rows.append((v.idx, v.certainty, finding.status, text))
+    print_columns(("event", "certainty", "status", "what is wrong"), rows, indent=2)
+    mention_rest(len(found) - _MOST_LISTED)
     if not all(finding.proven for finding in found):
         say("  A suspected finding may be only a gap in the records, or an update cut off by their end.")
 
 
-def show_coverage(coverage: Coverage | None) -> None:
-    if coverage is None:
+def _show_verdict(result: Replayed | Bisected, found: Sequence[Finding], events: int) -> None:
+    if _is_cluster_only(result) and not found:
+        say(NO_SCHEDULER, bold=True)
+        return say(GOOD_FOR)
+    is_bad = result.unfinished or any(finding.proven for finding in found)
+    text = verdict(found, events, imported=result.coverage is not None)
+    say(text, bold=True, color="red" if is_bad else "green")
+
+
+def _is_cluster_only(result: Replayed | Bisected) -> bool:
+    return result.coverage is not None and result.coverage.cluster_only
+
+
+def _show_unchecked(coverage: Coverage | None) -> None:
+    if coverage is None or coverage.cluster_only:
         return
-    heading("This log was imported, so only the books that its sources report could be checked")
-    gaps = [(f"Gap at event {gap.idx}", gap.reason) for gap in coverage.gaps[:_MOST_GAPS]]
-    if len(coverage.gaps) > _MOST_GAPS:
-        gaps.append(("More gaps", f"{len(coverage.gaps) - _MOST_GAPS:,}"))
+    say()
+    for text in coverage.summary():
+        paragraph(text, "")
+    if gaps := coverage.gaps:
+        first = f"{'the first ' * (len(gaps) > 1)}at event {gaps[0].idx}: {gaps[0].reason}"
+        paragraph(f"The records have {plural(len(gaps), 'gap')}, {first}.", "")
+
+
+def _show_coverage(coverage: Coverage | None) -> None:
+    heading("What was checked")
+    if coverage is None:
+        return say("  Everything, after every step. Hindcast's own scheduler wrote this log.")
+    gaps = [(f"Gap at event {gap.idx}", gap.reason) for gap in coverage.gaps]
     print_columns((), coverage.lines() + gaps, indent=2)
+
+
+def _steps_without_blame(found: Sequence[Finding], result: Replayed | Bisected, log: str) -> list[NextStep]:
+    if any(finding.proven for finding in found):
+        return [("Which event caused the first?", command_line("bisect", log))]
+    if found:
+        return [to_diagnose(log)]
+    return without_a_scheduler(log) if _is_cluster_only(result) else [to_waiting(log)]
 
 
 def show_unfinished(unfinished: str | None) -> None:
@@ -64,45 +102,48 @@ def _show_extent(result: Replayed | Bisected) -> None:
         say(f"The log was pruned before event {result.first_idx}. Findings that had healed by then are gone.")
 
 
-def show_replay(result: Replayed, log: str) -> None:
+def show_replay(result: Replayed, log: Log, with_coverage: bool) -> None:
     found = findings(result.violations)
-    proven = any(finding.proven for finding in found)
-    text = verdict(found, result.events, imported=result.coverage is not None)
-    say(text, bold=True, color="red" if proven or result.unfinished else "green")
+    _show_verdict(result, found, result.events)
     _show_extent(result)
     if leak := describe_leak(result.violations):
         say(f"Leaked: {leak}.")
     if found:
         say()
-        show_findings(found)
-    show_coverage(result.coverage)
-    if proven:
-        _suggest(command_line("bisect", log))
+        show_findings(found, names_in(log, (finding.violation for finding in found)))
+    steps = _steps_without_blame(found, result, log.name)
+    if with_coverage:
+        _show_coverage(result.coverage)
+    else:
+        _show_unchecked(result.coverage)
+        steps += to_coverage(log.name, result.coverage)
+    suggest(*steps)
 
 
-def show_blame(result: Bisected, log: str) -> None:
+def show_blame(result: Bisected, log: Log) -> None:
     """The answer of a bisect by the invariants."""
-    others = result.others
-    if result.details and result.violation:
-        _show_details(result.details, result.violation)
+    others, details = result.others, result.details
+    if details and result.violation:
+        _show_details(details, result.violation, names_in(log, details.finding.violations))
     elif any(finding.proven for finding in others):
         say("No proven violation matches the filters, but the log has others.", bold=True)
     else:
-        events = result.bad_idx - max(result.good_idx, result.first_idx - 1)
-        text = verdict(others, events, imported=result.coverage is not None)
-        say(text, bold=True, color="red" if result.unfinished else "green")
-    if not result.details:
+        _show_verdict(result, others, result.bad_idx - max(result.good_idx, result.first_idx - 1))
+    if not details:
         _show_extent(result)
     if others:
-        heading(plural(len(others), "other finding" if result.details else "finding"))
-        show_findings(others)
-        everything = [*others, result.details.finding] if result.details else others
+        heading(plural(len(others), "other finding" if details else "finding"))
+        show_findings(others, names_in(log, (finding.violation for finding in others)))
+        everything = [*others, details.finding] if details else others
         if leak := describe_leak(v for finding in everything for v in finding.violations):
             say(f"  Leaked in the whole log: {leak}.")
-    show_coverage(result.coverage)
-    if result.details:
+    _show_unchecked(result.coverage)
+    if details:
         _show_extent(result)
-        _suggest(*next_steps(log, result.details), command_line("report", log, "--out", "report.html"))
+        steps: list[NextStep] = [to_diagnose(log.name), *next_steps(log.name, details), to_browse(log.name)]
+    else:
+        steps = _steps_without_blame(others, result, log.name)
+    suggest(*steps, *to_coverage(log.name, result.coverage))
 
 
 def show_search(result: Bisected, log: str) -> None:
@@ -114,32 +155,27 @@ def show_search(result: Bisected, log: str) -> None:
     say(f"First bad event: {result.idx}", bold=True, color="red")
     _show_event(result.event)
     if len(result.step) > 1:
-        heading("Its step")
+        heading("The events that happened together with it")
         _show_events(result.step[:_MOST_LISTED], result.event)
     if result.rows:
         heading("The query then returns")
         print_columns(list(result.rows[0]), [list(row.values()) for row in result.rows], indent=2)
     say()
     say(
-        f"Found by binary search in {plural(result.probes, 'probe')}: an earlier bad state that healed can be missed."
+        f"Found by binary search in {plural(result.probes, 'test')}, which can miss an earlier bad state that came right again."
     )
     if result.idx == 1:
-        say("Even the first step is bad. Check that the test can pass at all.")
-    _suggest(command_line("diff", log, result.event.idx - 1, result.event.idx))
+        say("Even the first event is bad. Check that the test can pass at all.")
+    idx = result.event.idx
+    suggest(("What did that event change?", command_line("diff", log, idx - 1, idx)))
 
 
-def _suggest(*commands: str) -> None:
-    heading("Look further")
-    for command in commands:
-        say(f"  {command}")
-
-
-def _show_details(details: FindingDetails, violation: Violation) -> None:
+def _show_details(details: FindingDetails, violation: Violation, names: PodNames) -> None:
     finding = details.finding
     older = violation.message.endswith(OLDER_THAN_LOG)
     label = "The cause is older than the log. First seen at event" if older else "First bad event:"
     say(f"{label} {violation.idx}", bold=True, color="red")
-    say(f"{violation.invariant}: {violation.message}", bold=True)
+    say(sentence(in_words(violation, names)), bold=True)
     say()
     if details.event.idx != violation.idx:
         say(
@@ -147,14 +183,14 @@ def _show_details(details: FindingDetails, violation: Violation) -> None:
         )
     _show_event(details.event, *_consequences(details), pod=details.pod)
     if len(details.nearby) > 1:
-        heading("Events around it, on the same objects")
+        heading("Events around it, on the same pod, application or node")
         _show_events(details.nearby, details.event)
     if finding.books:
-        heading("What the books say, when the difference was established")
+        heading("The scheduler's totals that are wrong, as they stood when that was certain")
         print_columns(BOOK_COLUMNS, book_rows(finding), indent=2, right=BOOK_COLUMNS[2:])
     if symptoms := [v for v in finding.violations if v is not violation and not v.excess]:
         heading("With the same cause")
-        print_columns((), [(v.idx, v.invariant, v.message) for v in symptoms[:_MOST_LISTED]], indent=2)
+        print_columns((), [(f"event {v.idx}", in_words(v, names)) for v in symptoms[:_MOST_LISTED]], indent=2)
 
 
 def _consequences(details: FindingDetails) -> Iterator[tuple[str, str]]:
@@ -176,7 +212,7 @@ def _show_event(event: EventRow, *more: tuple[str, str], pod: str | None = None)
     lines = [
         ("Pod", pod),
         ("Event", f"{event.type} {narrate(event.body)}"),
-        ("Time", event.time),
+        ("Time", moment(event.at_ns)),
         ("Source", event.origin),
         ("", source[:_LONGEST_SOURCE].replace("\t", "  ") + ("..." if source[_LONGEST_SOURCE:] else "")),
     ]

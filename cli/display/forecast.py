@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from hindcast.cli.output import heading, print_columns, say
+from hindcast.cli.display.next_steps import LONGEST_WAITS
+from hindcast.cli.output import heading, print_columns, say, suggest
 from hindcast.core.text.shell import command_line
 from hindcast.core.whatif import summary
 from hindcast.core.whatif.measures import FigureRange, Forecast
@@ -18,6 +19,7 @@ def show_forecast(forecast: Forecast, page: Path | None) -> None:
     say(summary.method(forecast))
     say()
     print_columns((), _chart_rows(forecast))
+    say("Each bar starts at zero; o marks the median, and = the range.")
 
     heading("By queue")
     figures, rows = summary.by_queue(runs)
@@ -39,8 +41,8 @@ def show_forecast(forecast: Forecast, page: Path | None) -> None:
     if page:
         say(f"Wrote {page}.")
     if saved := [run.log for run in runs if run.log]:
-        say(f"Saved {', '.join(saved)}. To find the pods that waited longest:")
-        say(f"  {command_line('sql', saved[-1], 'select * from waits order by seconds desc limit 10')}")
+        say(f"Saved {', '.join(saved)}.")
+        suggest(("Which pods waited longest?", command_line("sql", saved[-1], LONGEST_WAITS)))
     else:
         say("To look into a surprise, add --save DIR and explain a pod in that run's log.")
 

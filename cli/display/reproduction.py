@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from hindcast.cli.display.divergence import show_assumptions
-from hindcast.cli.output import heading, print_columns, say
+from hindcast.cli.display.next_steps import NextStep, to_browse
+from hindcast.cli.output import heading, mention_rest, print_columns, say, suggest
+from hindcast.core.forensics.findings import what_is_wrong
 from hindcast.core.forensics.narration import abbreviate, narrate
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.text.shell import command_line
@@ -23,22 +25,33 @@ def show_shrunk(result: Shrunk, invariant: str | None, wanted_scenario: bool, lo
         kind = f" of {invariant}" if invariant else ""
         say(f"No proven violation{kind}, so there is nothing to shrink and nothing was written.", bold=True)
         return _mention_suspected(result.suspected, log)
-    say(f"Event {violation.idx}, {violation.invariant}: {violation.message}", bold=True)
+    say(f"Event {violation.idx}: {what_is_wrong(violation)}", bold=True)
     if result.requests:
         _show_scenario(result)
     elif wanted_scenario:
-        heading("No fault model reproduces this, so there is no scenario. It may be an unknown bug.")
+        heading("No model of a known bug reproduces this, so there is no scenario. It may be an unknown bug.")
     if result.events:
         written = f", written to {result.out_log}" if result.out_log else ""
         heading(f"Shown by {plural(len(result.events), 'recorded event')}{written}")
         show_events(result.events)
-        if not result.out_log:
-            say(f"  To keep them: {command_line('shrink', log, '--out-log', 'evidence.db')}")
     if not result.minimal:
         say("The search was cut short, so a smaller case may exist.")
     if result.go_test:
         say()
         show_go_test(result.go_test)
+    suggest(*_next_steps(result, log, ("--invariant", invariant) if invariant else ()))
+
+
+def _next_steps(result: Shrunk, log: str, options: Sequence[str]) -> Iterator[NextStep]:
+    if result.requests and result.out:
+        faults = [word for fault in result.faults for word in ("--fault", fault)]
+        yield "Run the requests:", command_line("run", result.out, "--log", "reproduced.db", *faults)
+    elif result.requests:
+        yield "Save the requests:", command_line("shrink", log, *options, "--out", "reproduction.jsonl")
+    if result.events and result.out_log:
+        yield to_browse(result.out_log)
+    elif result.events:
+        yield "Save the events:", command_line("shrink", log, *options, "--out-log", "evidence.db")
 
 
 def show_go_test(test: GoTest) -> None:
@@ -57,10 +70,9 @@ def _show_scenario(result: Shrunk) -> None:
     if result.faults:
         say(f"Hindcast's model shows the violation with {' and '.join(result.faults)} on, and not without.")
     else:
-        say("Hindcast's own scheduler shows the violation with no fault on. That is a bug in Hindcast.")
-    if result.out:
-        options = [word for fault in result.faults for word in ("--fault", fault)]
-        say(f"  {command_line('run', result.out, '--log', 'reproduced.db', *options)}")
+        say(
+            "Hindcast's own scheduler shows the violation with no bug switched on. That is a bug in Hindcast."
+        )
     show_assumptions(result.assumptions)
 
 
@@ -73,11 +85,6 @@ def show_events(events: Sequence[EventRow]) -> None:
     mention_rest(len(events) - _MOST_LISTED)
 
 
-def mention_rest(count: int) -> None:
-    if count > 0:
-        say(f"  ...and {count:,} more; --json lists them all.")
-
-
 def _mention_suspected(count: int, log: str) -> None:
     if count:
-        say(f"{plural(count, 'suspected finding')} left aside; see {command_line('replay', log)}")
+        suggest((f"{plural(count, 'suspected finding')} left aside:", command_line("replay", log)))

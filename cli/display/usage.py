@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from hindcast.cli.output import print_columns, print_csv, say
+from hindcast.cli.output import print_columns, print_csv, say, suggest
 from hindcast.core.text.shell import command_line
-from hindcast.core.text.times import iso_time_ns
+from hindcast.core.text.times import moment
 from hindcast.core.text.wording import unit
 from hindcast.store.log.reader import Log
 
@@ -42,15 +42,17 @@ def show_usage(rows: list[dict[str, Any]], by: str, every: str | None, log: Log)
     else:
         say("No pod held anything in that time.")
     if log.last_idx:
-        first, last = (iso_time_ns(log.time_of(idx)) for idx in (max(log.first_idx - 1, 1), log.last_idx))
+        first, last = (moment(log.time_of(idx)) for idx in (max(log.first_idx - 1, 1), log.last_idx))
         say(f"The log runs from {first} to {last}; nothing outside that is counted.")
     if any(row[by] is None for row in rows):
         source = (
-            "the scheduler's events" if by == "node" else "a pod watch, the shim's log lines or a state dump"
+            "the scheduler's events"
+            if by == "node"
+            else "a pod watch, the scheduler's console log or a state dump"
         )
         say(f"{_UNKNOWN}: the log does not give these pods' {by}. Importing {source} as well may.")
     if rows and not every:
-        say(f"Day by day: {command_line('usage', log.name, '--by', by, '--every', 'day')}")
+        suggest(("Day by day:", command_line("usage", log.name, "--by", by, "--every", "day")))
 
 
 def _show_table(rows: list[dict[str, Any]], by: str, every: str | None) -> None:

@@ -3,11 +3,12 @@
 from itertools import groupby
 from operator import attrgetter
 
-from hindcast.cli.display.explanation import clock, paragraph
-from hindcast.cli.output import heading, print_columns, say
+from hindcast.cli.display.next_steps import LONGEST_WAITS
+from hindcast.cli.output import heading, paragraph, print_columns, say, suggest
 from hindcast.core.explain.waiting import HEADINGS, WaitingPod
 from hindcast.core.model.resources import to_ns
 from hindcast.core.text.shell import command_line
+from hindcast.core.text.times import moment
 from hindcast.core.text.wording import duration, plural
 from hindcast.store.api.waiting import WaitingAt
 
@@ -15,10 +16,10 @@ _MOST_DETAILS, _MOST_PODS = 10, 5
 
 
 def show_waiting(result: WaitingAt, log: str, at: str | None) -> None:
-    pods, moment = result.pods, f"event {result.idx}, {clock(result.at_ns)}"
+    pods, when = result.pods, f"event {result.idx}, {moment(result.at_ns)}"
     noun = "application" if pods and all(pod.alloc_key == pod.app_id for pod in pods) else "pod"  # YARN's
     count = f"{plural(len(pods), noun)} {'was' if len(pods) == 1 else 'were'}" if pods else "No pod was"
-    say(f"{count} waiting after {moment}.", bold=True)
+    say(f"{count} waiting after {when}.", bold=True)
     is_whole = True
     for reason, group in groupby(pods, attrgetter("reason")):
         alike: dict[tuple[str, bool, bool], list[WaitingPod]] = {}
@@ -38,10 +39,14 @@ def show_waiting(result: WaitingAt, log: str, at: str | None) -> None:
     if pods:
         position = () if at is None else ("--at", result.idx)
         worst = max(pods, key=lambda pod: (pod.leak, pod.deadlock, pod.seconds))
-        heading("Look further")
-        say(f"  {command_line('explain', log, _name(worst), *position)}")
+        steps = [
+            (f"Why exactly does {_name(worst)} wait?", command_line("explain", log, _name(worst), *position))
+        ]
         if not is_whole:
-            say(f"  {command_line('waiting', log, *position, '--json')}  # every pod")
+            steps.append(("List them all:", command_line("waiting", log, *position, "--json")))
+        suggest(*steps)
+    else:
+        suggest(("What waited longest, at any time?", command_line("sql", log, LONGEST_WAITS)))
 
 
 def _show_alike(pods: list[WaitingPod]) -> None:

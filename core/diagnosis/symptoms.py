@@ -24,7 +24,7 @@ RULES = {
     "unbound": "The scheduler holds room for a pod that was never bound.",
     "uncounted": "A running pod has no allocation.",
     "uncounted-foreign": "Another scheduler's pod is not counted on its node.",
-    "two-applications": "One pod is charged to two applications.",
+    "two-applications": "One pod is counted in two applications.",
     "node-sum": "A node's allocated, occupied and available do not add up to its capacity.",
     "occupied": "A node's total of other schedulers' pods differs from those that run there.",
 }

@@ -38,7 +38,7 @@ def blame_leak(context: ExplainContext, reason: Reason, books: list[Book], recou
     reason.violations = [finding.violation for finding in findings(context.leaks_in(books))]
     reason.leak = bool(reason.violations)
     if not reason.leak:
-        verdict = "The books are being updated, or have just leaked"
+        verdict = "The scheduler's totals are being updated, or have just leaked"
     elif any(violation.certainty == "proven" for violation in reason.violations):
         verdict = "A leak is the reason"
     else:

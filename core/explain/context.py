@@ -9,6 +9,7 @@ from heapq import merge
 from msgspec.structs import replace
 
 from hindcast.core.explain.answers import Reason, WaitingReason, Why
+from hindcast.core.forensics.findings import what_is_wrong
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import Book
@@ -166,7 +167,7 @@ class ExplainContext:
         names = set(map(_name_of, books))
         if (v := next((v for v in self._unproven if _book_of(v) in names), None)) is None:
             return None
-        return f"Only event {v.detected_idx} will show it ({v.certainty}): {v.message}, since event {v.idx}."
+        return f"Only event {v.detected_idx} will show it ({v.certainty}): {what_is_wrong(v)}, since event {v.idx}."
 
 
 def _name_of(book: Book) -> Hashable:

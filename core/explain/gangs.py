@@ -27,7 +27,7 @@ def swap_reason(pod: Pod) -> Reason:
 def winding_down_reason(app: App) -> Reason:
     held = [pod.key for pod in app.pods.values() if pod.phase == "allocated"]
     then = (
-        "then it fails, and this ask is dropped"
+        "then it fails, and this pod is dropped"
         if app.state == "Failing"
         else "then it is scheduled as usual"
     )
@@ -57,7 +57,7 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
         else:
             first = f"Each placeholder that is too small ({names}) must be placed and then released"
         details = [
-            f"{first}. After that the ask competes like any other, with nothing held for it.",
+            f"{first}. After that the pod competes like any other, with nothing held for it.",
             f"To keep its place, the task group's minResource needs {quantities(short)} more.",
         ]
         return Reason("larger-than-placeholder", text, details, short=short)
@@ -67,7 +67,7 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
     if placed:
         text = (
             f"{opening}, and those left ({some([other.key for other in placed])}) are being released. "
-            "It competes like any other ask once the resource manager confirms that."
+            "It competes like any other pod once the resource manager confirms that."
         )
         return Reason("unconfirmed-release", text)
     counts = pod.app.task_groups[pod.spec.task_group or ""]

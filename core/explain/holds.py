@@ -102,8 +102,10 @@ def before_the_core(context: ExplainContext, real: ClusterPod) -> Why:
     if app and seen.task_group and not seen.placeholder and app.state in ("New", "Accepted"):
         return _held("gang", None)
     if seen.claims:
-        return _held("volume", f"the scheduler has no ask for it, and it claims {some(seen.claims)}")
-    return Why("unknown", "Kubernetes has it, but the scheduler has no ask for it.")
+        return _held(
+            "volume", f"the scheduler has not been asked to place it, and it claims {some(seen.claims)}"
+        )
+    return Why("unknown", "Kubernetes has it, but the scheduler has not been asked to place it.")
 
 
 def despite_its_ask(context: ExplainContext, pod: Pod) -> Why | None:

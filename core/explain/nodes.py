@@ -16,7 +16,7 @@ from hindcast.core.scheduler import reservations
 from hindcast.core.scheduler.context import DecisionContext
 from hindcast.core.text.wording import duration, plural, quantities
 
-_SMALL, _DRAINED, _RESERVED, _FULL = "too small", "drained", "reserved for another ask", "too full"
+_SMALL, _DRAINED, _RESERVED, _FULL = "too small", "drained", "reserved for another pod", "too full"
 
 
 def node_reason(context: ExplainContext, pod: Pod) -> Reason:
@@ -35,7 +35,7 @@ def node_reason(context: ExplainContext, pod: Pod) -> Reason:
         since = duration(context.state.now_ns - pod.reserved_ns)
         reason.details.append(
             f"Reserved at event {pod.reserved_idx}, {since} ago. The node takes nothing else meanwhile, "
-            "and the ask may still go to any other that gains room."
+            "and the pod may still go to any other that gains room."
         )
     elif not sizes_are_known(partition):
         return Reason(

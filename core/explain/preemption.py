@@ -14,7 +14,7 @@ from hindcast.core.scheduler.preemption.guarantees import Candidates, Guarantees
 from hindcast.core.scheduler.preemption.victims import can_be_victim
 from hindcast.core.text.wording import duration, plural, quantities
 
-_SPENT = "It has preempted once already, and an ask gets no second turn."
+_SPENT = "It has preempted once already, and a pod gets no second turn."
 
 
 def outlook(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
@@ -32,7 +32,7 @@ def outlook(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
     if not partition.spec.preemption:
         return f"It is off: preemption.enabled is false for partition {partition.name}."
     if not pod.spec.can_preempt:
-        return "The ask may not preempt others (allowPreemptOther is false)."
+        return "The pod may not preempt others (allowPreemptOther is false)."
     path = path_of(pod.app)
     if not any(queue.spec.guaranteed for queue in path):
         above = " or any queue above it" if len(path) > 1 else ""
@@ -60,7 +60,7 @@ def _victims(dry_run: DryRun) -> str:
 def _on_required_node(context: ExplainContext, pod: Pod, cap: Cap | None) -> str | None:
     node = pod.app.partition.nodes.get(pod.spec.required_node or "")
     if cap:
-        return "An ask that requires a node preempts only for room on that node, never for quota."
+        return "A pod that requires a node preempts only for room on that node, never for quota."
     if node is None or shortfall(pod, node.size):
         return None
     dry_run = context.dry_run()

@@ -55,7 +55,7 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
         case Charge(spec=spec):
             told.status = "foreign" if spec.foreign else "in flight"
             why = "another scheduler placed it" if spec.foreign else "no application holds it"
-            told.summary = f"is charged to {spec.node}; {why}"
+            told.summary = f"is counted on {spec.node}; {why}"
             facts = iter(
                 [("Pod", pod_name(spec)), ("Size", quantities(spec.resources)), ("Application", spec.app)]
             )
@@ -84,7 +84,7 @@ def describe(context: ExplainContext, thing: Living, told: Explanation) -> None:
         _add_waiting_masters(context, [thing] if isinstance(thing, App) else apps, told)
     elif told.waits and not isinstance(thing, Pod):
         told.summary += (
-            f", with {plural(sum(wait.asks for wait in told.waits) + told.other_asks, 'ask')} waiting"
+            f", with {plural(sum(wait.asks for wait in told.waits) + told.other_asks, 'pod')} waiting"
         )
 
 
@@ -190,9 +190,9 @@ def _next_for(context: ExplainContext, app: App) -> str | None:
     if leaving := [pod.key for pod in app.pods.values() if pod.releasing]:
         return f"The resource manager has yet to confirm the release of {some(leaving)}."
     if app.state == "Completing" and app.placeholder.recorded and not app.placeholder.recounted:
-        return "A leak keeps it from completing: its books show placeholders, and it has none to release."
+        return "A leak keeps it from completing: the scheduler counts placeholders for it, and it has none to release."
     if app.state in ("New", "Accepted") and not any(map(is_waiting, app.pods.values())):
-        return "It has no ask pending, so it is waiting for the resource manager to send one."
+        return "It has no pod pending, so it is waiting for the resource manager to send one."
     return None
 
 

@@ -100,7 +100,7 @@ def _phrase(event: Event, on_node: str) -> str:
             return f"the placement{on_node} is dropped: {event.reason}"
         case d.NodeCharged():
             whose = ", as another scheduler's pod" if event.foreign else ""
-            return f"charged {quantities(event.resources)}{on_node}{whose}"
+            return f"counted as {quantities(event.resources)}{on_node}{whose}"
         case d.AppAdded():
             return (
                 "submitted"
@@ -133,7 +133,7 @@ def _phrase(event: Event, on_node: str) -> str:
         case Gap():
             return f"records are missing: {event.reason}"
         case Noted():
-            return f"the source notes, {event.topic}: {' '.join(event.text.split())}"
+            return f"noted, {event.topic}: {' '.join(event.text.split())}"
     untold = (*_UNTOLD, "postings") if isinstance(event, Decision) else _UNTOLD
     details = narrate({field: value for field, value in _body(event).items() if field not in untold})
     if isinstance(event, Posted):

@@ -194,6 +194,6 @@ def _backed_off(context: ExplainContext, app: App) -> Reason:
     allowed = queue_policy(limits.path_of(app)[0].spec.properties).backoff_asks
     text = (
         f"{app.id} sits out for another {duration(timer.due_ns - context.state.now_ns)}: "
-        f"{setting} of {app.queue} is {allowed:,}, and that many of its asks found no node."
+        f"{setting} of {app.queue} is {allowed:,}, and that many of its pods found no node."
     )
     return Reason("back-off", text, setting=setting, queue=app.queue)

@@ -1,17 +1,34 @@
 """How much a verdict is worth: which books an imported log let us check, and where it has gaps."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
 from hindcast.core.model.books import KINDS
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.decisions import Started
-from hindcast.core.model.events.observations import REAL_PODS, Covered, Gap, Observed
+from hindcast.core.model.events.observations import REAL_PODS, YARN_SOURCE, Covered, Gap, Observed
+from hindcast.core.text.book_names import book_label, scope_noun
+from hindcast.core.text.wording import listed, plural
 
 EVENT_TYPES = ("covered", "gap", "observed", "started")
 _WHOLE = 0.99  # sources that were saved together still start and end moments apart
+NO_SCHEDULER = (
+    "This log has Kubernetes' pods and nodes but no scheduler's records, so no leak can show in it."
+)
+GOOD_FOR = (
+    "It can tell which pods waited and why, who used what, and what other queues or nodes would change."
+)
+# A leak in one of these keeps work from running, so a summary names them. It only counts the rest.
+_MAIN_TOTALS = {
+    "node.allocated": "node usage",
+    "queue.allocated": "queue usage",
+    "user.allocated": "user usage",
+    "queue.slots": "applications per queue",
+    "queue.running": "applications per queue",
+    "user.running": "applications per user",
+}
 
 
 class KnownGap(Struct, frozen=True):
@@ -27,32 +44,55 @@ class Coverage(Struct, frozen=True):
     unchecked: list[str]
     gaps: list[KnownGap]
     pods: bool  # whether allocations were compared with the pods that really run
+    of_yarn: bool = False  # which has no pods to compare with
+
+    @property
+    def cluster_only(self) -> bool:
+        """Whether the log has Kubernetes' objects and nothing from a scheduler."""
+        return not (self.followed or self.sampled)
+
+    def summary(self) -> list[str]:
+        """A sentence or two on where a leak could hide. `lines` has it all."""
+        if self.cluster_only:
+            return [NO_SCHEDULER, GOOD_FOR]
+        partly = [*self._followed_in_part(), *self.sampled]
+        unchecked = _main_totals(self.unchecked)
+        if lesser := len(set(self.unchecked) - _MAIN_TOTALS.keys()):
+            unchecked.append(plural(lesser, "minor total"))
+        if not (self.pods or self.of_yarn):
+            unchecked.append("whether the scheduler's pods really run")
+        sentences = [f"Not checked: {listed([*unchecked, 'whether waiting work could have run'])}."]
+        if names := _main_totals(partly):
+            sentences.append(f"Checked only part of the time: {listed(names)}.")
+        return sentences
 
     def lines(self) -> list[tuple[str, str]]:
-        """Labelled sentences for a person."""
-        partly = {kind: share for kind, share in self.followed.items() if share < _WHOLE}
-        parts = [
-            ("Checked at every change", _listed(kind for kind in self.followed if kind not in partly)),
-            (
-                "Checked part of the time",
-                "; ".join(f"{_listed([kind])} ({share:.0%})" for kind, share in partly.items()),
-            ),
-            ("Checked only at a reading", _listed(self.sampled)),
-            ("Not reported, not checked", _listed(self.unchecked)),
-            ("Not judged on an import", "whether waiting work could have run (stuck, idle, starved)"),
-            (
-                "Compared with the real pods",
-                "yes" if self.pods else "no; that takes a pod list, a watch or a state dump",
-            ),
-        ]
-        return [(label, text) for label, text in parts if text]
+        """Each total with how well it was checked, and then the other checks."""
+        partly = self._followed_in_part()
+        how = (
+            dict.fromkeys(self.followed, "checked at every change")
+            | {
+                kind: f"checked at every change, for {share:.0%} of the time"
+                for kind, share in partly.items()
+            }
+            | dict.fromkeys(self.sampled, "checked only when the scheduler stated it, as in a state dump")
+            | dict.fromkeys(self.unchecked, "not checked: no imported file reports it")
+        )
+        lines = [(_title(kind), how[kind]) for kind in KINDS]
+        if not (self.of_yarn or self.cluster_only):
+            unchecked = "not checked: that takes a pod list, a watch or a state dump"
+            lines.append(("Whether the scheduler's pods really run", "checked" if self.pods else unchecked))
+        return [*lines, ("Whether waiting work could have run", "not checked in any imported log")]
+
+    def _followed_in_part(self) -> dict[str, float]:
+        return {kind: share for kind, share in self.followed.items() if share < _WHOLE}
 
 
 def coverage(records: Iterable[Record], end_ns: int) -> Coverage | None:
     """From a log's events of `EVENT_TYPES`. None if it is our own history, where all is known."""
     spans: Counter[str] = Counter()
     read: set[str] = set()
-    gaps, pods, heard = [], False, False
+    gaps, pods, heard, of_yarn = [], False, False, False
     changes: list[tuple[int, tuple[str, ...]]] = []
     for record in records:
         match record.event:
@@ -60,11 +100,12 @@ def coverage(records: Iterable[Record], end_ns: int) -> Coverage | None:
                 if sources and not heard:
                     changes.clear()  # Kubernetes' sources may begin long before the scheduler's
                 heard |= bool(sources)
+                of_yarn |= YARN_SOURCE in sources
                 changes.append((record.at_ns, books))
             case Gap(reason=reason):
                 gaps.append(KnownGap(record.idx, reason))
             case Started(restart=True):
-                gaps.append(KnownGap(record.idx, "the scheduler restarted, and its books began again empty"))
+                gaps.append(KnownGap(record.idx, "the scheduler restarted, and began counting from nothing"))
             case Observed(source=source, readings=readings):
                 pods |= source == REAL_PODS
                 read.update(f"{reading.scope}.{reading.book}" for reading in readings)
@@ -77,13 +118,14 @@ def coverage(records: Iterable[Record], end_ns: int) -> Coverage | None:
     followed = {k: round(spans[k] / whole_ns, 4) if whole_ns else 1.0 for k in KINDS if k in spans}
     others = [kind for kind in KINDS if kind not in followed]
     sampled = [kind for kind in others if kind in read]
-    return Coverage(followed, sampled, [kind for kind in others if kind not in read], gaps, pods)
+    return Coverage(followed, sampled, [kind for kind in others if kind not in read], gaps, pods, of_yarn)
 
 
-def _listed(kinds: Iterable[str]) -> str:
-    """`node allocated; queue slots, running`."""
-    by_scope: dict[str, list[str]] = {}
-    for kind in kinds:
-        scope, _, book = kind.partition(".")
-        by_scope.setdefault(scope, []).append(book)
-    return "; ".join(f"{scope} {', '.join(books)}" for scope, books in by_scope.items())
+def _main_totals(kinds: Container[str]) -> list[str]:
+    return list(dict.fromkeys(name for kind, name in _MAIN_TOTALS.items() if kind in kinds))
+
+
+def _title(kind: str) -> str:
+    """`Queues: running applications`."""
+    scope, _, book = kind.partition(".")
+    return f"{scope_noun(scope).capitalize()}s: {book_label(book)}"

@@ -13,12 +13,14 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hindcast.core.invariants.evidence import OLDER_THAN_LOG
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.books import levels
 from hindcast.core.model.resources import Quantities
+from hindcast.core.text.book_names import book_excess, book_name, owner_name
 from hindcast.core.text.wording import figure, plural, quantities
 
-BOOK_COLUMNS = ("book", "resource", "says", "should say", "from this cause")
+BOOK_COLUMNS = ("total", "resource", "scheduler says", "should be", "from this cause")
 _HEADLINE_RANK = {"references": 0, "totals": 2}  # an orphan says most, a wrong number least
 _SYMPTOMS = ("app-state", "stuck")
 _WIDEST_SCOPE_LAST = ("node", "app", "queue", "user", "group", "partition")
@@ -47,7 +49,7 @@ class Finding(Struct, frozen=True):
         healed = self.last_healed
         if healed is None:
             return "open"
-        return f"{'cleared by the restart' if healed.healed_by else 'healed'} at {healed.healed_idx}"
+        return f"{'cleared by the restart' if healed.healed_by else 'healed'} at event {healed.healed_idx}"
 
     @property
     def books(self) -> list[Violation]:
@@ -159,10 +161,18 @@ def describe_leak(violations: Iterable[Violation]) -> str:
     return "; ".join(parts)
 
 
-def book_name(kind: str, owner: str, level: str | None) -> str:
-    """`queue root.etl: allocated`, `user ann in root: running`."""
-    scope, _, book = kind.partition(".")
-    return f"{scope} {owner}{f' in {level}' if scope in ('user', 'group') else ''}: {book}"
+def what_is_wrong(violation: Violation) -> str:
+    """Its message in an operator's words. Logs store the message, so that keeps the checker's own terms."""
+    v = violation
+    if v.rule != "drift" or not (v.book and v.book_owner and v.excess):
+        return v.message.replace(" is still waiting at rest,", " is still waiting,")
+    scope, _, book = v.book.partition(".")
+    cause = v.alloc_key or (v.app_id if scope != "app" else None)
+    return (
+        f"{owner_name(scope, v.book_owner, v.queue)} counts {book_excess(book, v.excess)}"
+        + (f", because of {cause}" if cause else "")
+        + OLDER_THAN_LOG * v.message.endswith(OLDER_THAN_LOG)
+    )
 
 
 def book_rows(finding: Finding) -> Iterator[tuple[str, ...]]:
@@ -181,10 +191,12 @@ def book_rows(finding: Finding) -> Iterator[tuple[str, ...]]:
 def verdict(found: Sequence[Finding], events: int, imported: bool) -> str:
     """One sentence, which claims no more than was checked."""
     proven = [finding for finding in found if finding.proven]
-    suspected = f" {len(found) - len(proven):,} suspected." if len(found) > len(proven) else ""
+    suspected = (
+        f" {plural(len(found) - len(proven), 'suspected finding')}." if len(found) > len(proven) else ""
+    )
     if proven:
         still_open = sum(finding.last_healed is None for finding in proven)
         count = plural(len(proven), "proven finding")
         return f"{count} in {plural(events, 'event')}, {still_open or 'none'} still open.{suspected}"
-    scope = ", in the books that could be checked" if imported else ""
+    scope = ", as far as they could be checked" if imported else ""
     return f"No proven violation in {plural(events, 'event')}{scope}.{suspected}"

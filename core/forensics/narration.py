@@ -5,20 +5,22 @@ from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
 from hindcast.core.model.events.base import Scope
-from hindcast.core.text.wording import duration, plural, quantities
+from hindcast.core.text.book_names import book_change, owner_name, scope_noun
+from hindcast.core.text.times import moment
+from hindcast.core.text.wording import duration, listed, plural, quantities
 
 _SUBJECTS = (("key", ""), ("app", "of "), ("node", "on "))
 _SAID_ELSEWHERE = {"type", "key", "app", "node", "taken_ns"}
 _QUANTITIES = {"resources", "capacity", "placeholder_ask"}
 _SPEAK_FOR_THEMSELVES = {"reason", "state", "text", "problem", "topic", "how", "source"}
-_SENDERS = {"during": "inside a cycle", "manager": "from the built-in resource manager"}
+_SENDERS = {"during": "in the middle of a scheduling cycle", "manager": "from the simulated cluster"}
 _LONGEST_TEXT = 120
 _MOST_POSTINGS = 3
 UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 def narrate(body: Mapping[str, Any]) -> str:
-    """`pod-1 of app-1 on node-1: 2 vcore; booked to app`."""
+    """`pod-1 of app-1 on node-1: 2 vcore; the node's total was not updated`."""
     named = [(word, body[field]) for field, word in _SUBJECTS if body.get(field) is not None]
     subject = " ".join(f"{word if position else ''}{name}" for position, (word, name) in enumerate(named))
     return ": ".join(filter(None, (subject, "; ".join(_details(body)))))
@@ -43,32 +45,41 @@ def _details(body: Mapping[str, Any]) -> Iterator[str]:
             yield _brief(value)
         elif field.endswith(("timeout_ns", "duration_ns", "settle_ns")):
             yield f"{field.removesuffix('_ns')} {duration(value)}"
+        elif field.endswith("_ns") and isinstance(value, int):
+            yield f"{field.removesuffix('_ns')} {moment(value)}"
+        elif field == "readings":
+            yield f"reports {plural(len(value), 'total')}"
         else:
             yield field if value is True else f"{field} {_brief(value)}"
 
 
 def _postings(postings: list[Any]) -> str:
+    """A bare scope was posted to as the event implies, so it is news only if another was not."""
     scopes = [posting for posting in postings if isinstance(posting, str)]
-    by_amount: dict[str, list[str]] = {}
-    for posting in postings:
-        if not isinstance(posting, str):
-            amounts = posting["amount"]
-            gives_back = all(amount <= 0 for amount in amounts.values())
-            size = quantities({name: -amount for name, amount in amounts.items()} if gives_back else amounts)
-            owner = f"{posting['scope']} {posting['name']}"
-            owner += "" if posting["book"] == "allocated" else f" ({posting['book']})"
-            by_amount.setdefault(f"{size} {'off' if gives_back else 'onto'}", []).append(owner)
-    parts = [f"{amount} {', '.join(dict.fromkeys(owners))}" for amount, owners in by_amount.items()]
+    stated = [posting for posting in postings if not isinstance(posting, str)]
+    by_change: dict[str, dict[str, None]] = {}
+    for posting in stated:
+        owner = owner_name(posting["scope"], posting["name"])
+        by_change.setdefault(book_change(posting["book"], posting["amount"]), {})[owner] = None
+    parts = [
+        f"{listed(owners)} count{'s' * (len(owners) == 1)} {change}" for change, owners in by_change.items()
+    ]
     if len(parts) > _MOST_POSTINGS:
-        parts = [plural(len(postings) - len(scopes), "posting")]
+        parts = [f"{plural(len(stated), 'total')} changed"]
     if scopes:
-        named = {posting if isinstance(posting, str) else posting["scope"] for posting in postings}
-        missed = [scope for scope in get_args(Scope) if scope not in named]
-        if missed and len(missed) <= len(scopes):
-            parts.insert(0, f"not booked to {', '.join(missed)}")
+        in_part = dict.fromkeys(posting["scope"] for posting in stated if posting["scope"] not in scopes)
+        missed = [scope for scope in get_args(Scope) if scope not in scopes and scope not in in_part]
+        if len(missed) > len(scopes):
+            parts.insert(0, f"only {_totals_of(scopes)} updated")
         else:
-            parts.insert(0, f"booked to {', '.join(scopes)}")
-    return "; ".join(parts) or "booked nowhere"
+            parts[:0] = [f"{_totals_of(missed)} not updated"] if missed else []
+            parts += [f"no other {scope_noun(scope)} was updated" for scope in in_part]
+    return "; ".join(parts) or ("every total was updated" if scopes else "no total was updated")
+
+
+def _totals_of(scopes: list[str]) -> str:
+    owners = listed(f"{scope_noun(scope)}'s" for scope in scopes)
+    return f"the {owners} {'total was' if len(scopes) == 1 else 'totals were'}"
 
 
 def _brief(value: Any) -> str:

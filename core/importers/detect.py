@@ -23,6 +23,7 @@ from hindcast.core.text.input_limits import MIB, check_nesting
 HEAD_CHARS = MIB
 CSV_HEAD_CHARS = HEAD_CHARS // 4
 SAMPLE_RECORDS = 200
+UNKNOWN_FORMAT = "this is in no format that Hindcast reads"
 
 Detected = tuple[SourceFormat, Layout]
 
@@ -69,7 +70,7 @@ def detect(chunks: Iterable[str], name: str, formats: Sequence[SourceFormat], fi
     for unread in UNREAD_FILES:
         if unread.matches(head):
             raise Unrecognised(name, f"this is {unread.what}")
-    raise Unrecognised(name, "nothing usable from line 1 on", formats)
+    raise Unrecognised(name, UNKNOWN_FORMAT, formats)
 
 
 class _Detector:

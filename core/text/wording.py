@@ -1,7 +1,7 @@
 """Numbers and names as people read them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from hindcast.core.model.resources import COUNT, SECOND_NS
 
@@ -56,6 +56,18 @@ def duration(span_ns: int) -> str:
 def plural(count: int, noun: str) -> str:
     """`1 event`, `1,200 events`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """`a, b and c`."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sentence(text: str) -> str:
+    """With a full stop, and a capital unless the first word may be a name."""
+    opening = text[0].upper() if text.partition(" ")[0].isalpha() else text[:1]
+    return opening + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 def _decimal(number: float, places: int) -> str:

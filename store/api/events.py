@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hindcast.core.errors import InputError
 from hindcast.store.forensics.names import require_known
-from hindcast.store.log.reader import At, EventRow, LogOrLocation, open_log
+from hindcast.store.log.positions import index_or_time, latest_ns
+from hindcast.store.log.reader import At, EventRow, Log, LogOrLocation, open_log
 
 
 def events(
@@ -23,7 +24,7 @@ def events(
     if "" in (app, node, key):  # the log stores an absent name as empty
         raise InputError("--app, --node and --key need a name, but one is empty.")
     with open_log(log) as opened:
-        first, last = 1 if start is None else max(opened.index_of(start), 1), opened.resolve(to)
+        first, last = 1 if start is None else _first_from(opened, start), opened.resolve(to)
         if start is not None and first > last:
             raise InputError(f"{opened.name}: the range starts at event {first}, after its end at {last}.")
         rows = opened.events(first, last, app=app, node=node)
@@ -37,3 +38,11 @@ def events(
             return
         yield head
         yield from rows
+
+
+def _first_from(log: Log, start: At) -> int:
+    """Many events can share a printed time, and a list from that time has them all."""
+    idx, at = log.index_of(start), index_or_time(start)
+    if not isinstance(at, int):
+        idx = min(idx, max(log.last_by(latest_ns(at, log.name) // 1000 * 1000 - 1) + 1, log.first_idx))
+    return max(idx, 1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -13,7 +14,7 @@ from hindcast.core.importers.kubernetes.config_maps import ConfigMaps
 from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.core.model.events import Event
 from hindcast.core.model.events.observations import Covered, Observed
-from hindcast.core.text.times import iso_time_ns, time_ns
+from hindcast.core.text.times import in_seconds, iso_time_ns, time_span_ns
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import STDIN, FilePath, one_or_more
@@ -52,7 +53,7 @@ def import_files(
     if not paths or [*paths, config].count(STDIN) > 1:
         raise InputError("Give at least one file to import, and standard input (-) at most once.")
     zone = _zone(tz)
-    since_ns, until_ns = _time_ns("--since", since, zone), _time_ns("--until", until, zone)
+    since_ns, until_ns = _span_ns("--since", since, zone)[0], _span_ns("--until", until, zone)[1]
     if since_ns is not None and until_ns is not None and since_ns > until_ns:
         raise InputError(f"--since {since} is later than --until {until}.")
     config_text = None if config is None else read_config(config)
@@ -127,11 +128,10 @@ def _zone(name: str | None) -> tzinfo:
         raise InputError(f"--tz {name}: no such zone; give one like Europe/Berlin or +05:30.") from error
 
 
-def _time_ns(option: str, given: str | datetime | None, zone: tzinfo) -> int | None:
+def _span_ns(option: str, given: str | datetime | None, zone: tzinfo) -> tuple[int, int] | tuple[None, None]:
     if given is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
-    except ValueError as error:
-        raise InputError(f"{option} {given}: not an ISO 8601 time, such as 2026-12-25T10:41:00Z.") from error
-    return time_ns(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+        return None, None
+    if not (isinstance(given, str) and in_seconds(given)):
+        with suppress(ValueError):
+            return time_span_ns(given, zone)
+    raise InputError(f"{option} {given}: not an ISO 8601 time, such as 2026-12-25T10:41:00Z.")

@@ -64,14 +64,15 @@ def _pod_name(log: Log, key: str | None) -> str | None:
     return None
 
 
-def next_steps(log_name: str, details: FindingDetails) -> list[str]:
-    """Commands that show the damage, and what the blamed step changed."""
-    commands = [
-        command_line("sql", log_name, details.query, "--at", max(details.detected.idx, details.first_idx))
-    ]
-    if details.event.step >= details.first_idx:
-        commands.append(command_line("diff", log_name, details.event.step - 1, details.event.idx))
-    return commands
+def next_steps(log_name: str, details: FindingDetails) -> list[tuple[str, str]]:
+    """Commands that show the damage, and what the blamed step changed, each after what it is for."""
+    at, event = max(details.detected.idx, details.first_idx), details.event
+    steps = [("See the damage in SQL:", command_line("sql", log_name, details.query, "--at", at))]
+    if event.step >= details.first_idx:
+        steps.append(
+            ("What did that event change?", command_line("diff", log_name, event.step - 1, event.idx))
+        )
+    return steps
 
 
 def coverage_of(log: Log, last: int) -> Coverage | None:
@@ -82,6 +83,12 @@ def coverage_of(log: Log, last: int) -> Coverage | None:
     opening = [Record(cut, cut, log.time_of(cut), covered)] if covered else []
     records = map(as_record, log.events(log.first_idx, last, types=EVENT_TYPES))
     return coverage(chain(opening, records), log.event(last).at_ns)
+
+
+def is_cluster_only(log: Log) -> bool:
+    """Whether it has Kubernetes' objects and nothing from a scheduler."""
+    checked = coverage_of(log, log.last_idx)
+    return checked is not None and checked.cluster_only
 
 
 def covered_at_cut(log: Log) -> Covered | None:

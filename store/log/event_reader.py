@@ -17,7 +17,7 @@ import msgspec
 
 from hindcast.core.errors import InputError, PrunedError
 from hindcast.core.model.events import Event, Record, decode_event
-from hindcast.core.text.times import iso_time_ns
+from hindcast.core.text.times import in_seconds, is_virtual, iso_time_ns
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log.chain import BODY, SELECTED, StoredStep, checked_steps
 from hindcast.store.log.database import Database
@@ -73,6 +73,15 @@ class EventReader:
     def index_of(self, at: At) -> int:
         """The index that `at` names. 0 is before the first event."""
         at = index_or_time(at)
+        if (
+            isinstance(at, str)
+            and in_seconds(at)
+            and self.last_idx
+            and not is_virtual(self.time_of(self.last_idx))
+        ):
+            raise InputError(
+                f"{self.name}: {at!r} is a time in a scenario; give one such as 2026-03-01T09:30:00Z."
+            )
         if isinstance(at, str | datetime):
             if (idx := self.last_by(latest_ns(at, self.name))) < self.first_idx - 1:
                 raise self.pruned(f"the state at {at}")

@@ -4,13 +4,12 @@ import re
 from datetime import datetime
 
 from hindcast.core.errors import InputError
-from hindcast.core.text.times import time_ns
+from hindcast.core.text.times import time_span_ns
 
 At = int | str | datetime
 """An index, or a time: the last event at or before it."""
 
 _INDEX = re.compile(r"\s*[-+]?[0-9]{1,30}\s*")
-_FRACTION = re.compile(r"[.,]\d{6}(\d{1,3})")
 
 
 def index_or_time(at: At) -> At:
@@ -20,14 +19,9 @@ def index_or_time(at: At) -> At:
 
 def latest_ns(at: str | datetime, log_name: str) -> int:
     """The last nanosecond that a time may stand for."""
-    # Times are printed to the microsecond, and an event's printed time must find that event.
-    nanoseconds = 999
-    if isinstance(at, str):
-        if finer := _FRACTION.search(at):
-            nanoseconds = int(finer[1].ljust(3, "0"))
-        try:
-            at = datetime.fromisoformat(at.strip().upper())
-        except ValueError:
-            expected = "an event's index nor an ISO 8601 time such as 2026-03-01T09:30:00Z"
-            raise InputError(f"{log_name}: {at!r} is neither {expected}.") from None
-    return min(max(time_ns(at) + nanoseconds, -(2**63)), 2**63 - 1)
+    try:
+        _, last_ns = time_span_ns(at)
+    except ValueError:
+        expected = "an event's index nor an ISO 8601 time such as 2026-03-01T09:30:00Z"
+        raise InputError(f"{log_name}: {at!r} is neither {expected}.") from None
+    return min(max(last_ns, -(2**63)), 2**63 - 1)

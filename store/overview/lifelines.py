@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hindcast.core.explain.answers import Kind
-from hindcast.core.forensics.findings import Finding
+from hindcast.core.forensics.findings import Finding, what_is_wrong
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.search import POD_NAME
@@ -96,7 +96,7 @@ def finding_lifelines(found: Iterable[Finding], owner: ObjectName) -> list[Lifel
         for finding in found
     )
     return [
-        Lifeline("Finding", [Period(v.idx, v.healed_idx, v.certainty, v.message)])
+        Lifeline("Finding", [Period(v.idx, v.healed_idx, v.certainty, what_is_wrong(v))])
         for v in islice(filter(None, naming), _MOST_FINDINGS)
     ]
 

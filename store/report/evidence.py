@@ -5,8 +5,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from hindcast.core.forensics.findings import Finding, book_name
+from hindcast.core.forensics.findings import Finding
 from hindcast.core.model.resources import COUNT, Quantities
+from hindcast.core.text.book_names import book_name
 from hindcast.core.text.wording import figure
 from hindcast.store.forensics.details import FindingDetails, finding_details
 from hindcast.store.log.reader import EventRow, Log

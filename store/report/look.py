@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 from hindcast.core.forensics import findings, narration
 from hindcast.core.invariants.evidence import OLDER_THAN_LOG
 from hindcast.core.model.resources import Quantities
-from hindcast.core.text import times, wording
+from hindcast.core.text import book_names, times, wording
 from hindcast.core.text.shell import command_line
 from hindcast.core.workloads.scenario.writer import request_line
 from hindcast.store.log.reader import Log
@@ -32,12 +32,6 @@ def style_sheet() -> str:
 
 def short_name(log_name: str) -> str:
     return log_name if "://" in log_name else os.path.basename(log_name)
-
-
-def sentence(text: str) -> str:
-    """With a full stop, and a capital unless the first word may be a name."""
-    opening = text[0].upper() if text.partition(" ")[0].isalpha() else text[:1]
-    return opening + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 def signed_quantities(amounts: Quantities) -> str:
@@ -91,9 +85,15 @@ def environment(*packages: str) -> Environment:
     filters: tuple[Callable[..., object], ...] = (
         *(wording.duration, wording.figure, wording.plural, wording.quantities),
         *(times.clock, times.iso_time_ns, narration.abbreviate, narration.narrate),
-        *(findings.findings, findings.book_name, findings.describe_leak, objects_of),
+        *(
+            findings.findings,
+            findings.what_is_wrong,
+            book_names.book_name,
+            findings.describe_leak,
+            objects_of,
+        ),
         *(verdict.caveats, verdict.named_bugs, verdict.unreproduced, charts.percent),
-        *(readable, rounded, sentence, signed_quantities, os.path.basename, request_line),
+        *(readable, rounded, wording.sentence, signed_quantities, os.path.basename, request_line),
     )
     made.filters |= {function.__name__: function for function in filters}
     made.filters["number"] = "{:,}".format

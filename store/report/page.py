@@ -51,7 +51,7 @@ def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
         "resources": telling_resources(queues, resources),
         "commands": [
             command_line("browse", name),
-            *(next_steps(name, detailed[0].details) if detailed else ()),
+            *(command for first in detailed[:1] for _, command in next_steps(name, first.details)),
         ],
     }
     return render_with_pod_names(environment().get_template("report.html"), log, shown)

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from hindcast.core.diagnosis.candidates import Candidate
-from hindcast.core.forensics.findings import BOOK_COLUMNS, Finding, book_rows, describe_leak, verdict
+from hindcast.core.forensics.coverage import NO_SCHEDULER
+from hindcast.core.forensics.findings import (
+    BOOK_COLUMNS,
+    Finding,
+    book_rows,
+    describe_leak,
+    verdict,
+    what_is_wrong,
+)
 from hindcast.core.forensics.narration import narrate
 from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural, printable
@@ -31,8 +39,10 @@ def ticket(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
     version = versions.at(found[0].violation.idx if found else log.last_idx)
     unstated = "The sources do not state it." if coverage else "Hindcast's own scheduler wrote this log."
     blocks = [
-        f"# {_code(found[0].violation.message) if found else 'No finding'}",
-        verdict(found, log.last_idx, imported=coverage is not None),
+        f"# {_code(what_is_wrong(found[0].violation)) if found else 'No finding'}",
+        NO_SCHEDULER
+        if coverage and coverage.cluster_only and not found
+        else verdict(found, log.last_idx, imported=coverage is not None),
         "## Version",
         _code(version) if version else unstated,
     ]
@@ -40,7 +50,13 @@ def ticket(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
         blocks += _finding(log, found[0], diagnosis)
     if found[1:]:
         rows = [
-            (f.violation.idx, f.violation.certainty, f.status, _named_bugs(f, diagnosis), f.violation.message)
+            (
+                f.violation.idx,
+                f.violation.certainty,
+                f.status,
+                _named_bugs(f, diagnosis),
+                what_is_wrong(f.violation),
+            )
             for f in found[1:]
         ]
         blocks += ["## Other findings", *_table(("event", "certainty", "status", "bug", "what"), rows)]
@@ -57,7 +73,7 @@ def _finding(log: Log, finding: Finding, diagnosis: Diagnosis) -> Iterator[str]:
     yield "## Symptom"
     status = finding.status if finding.last_healed else "still open when the log ends"
     yield f"This is {violation.certainty} at event {violation.detected_idx} ({details.detected.time}), and {status}."
-    yield _block(dict.fromkeys(v.message for v in finding.violations[:_MOST_ROWS]))
+    yield _block(dict.fromkeys(what_is_wrong(v) for v in finding.violations[:_MOST_ROWS]))
     if leak := describe_leak(finding.violations):
         yield f"Leaked: {_code(leak)}."
     if finding.books:

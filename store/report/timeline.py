@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from hindcast.core.forensics.coverage import KnownGap
-from hindcast.core.forensics.findings import Finding
+from hindcast.core.forensics.findings import Finding, what_is_wrong
 from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.text.wording import figure
 from hindcast.store.log.reader import Log
@@ -99,4 +99,4 @@ def _marks(log: Log, axis: Axis, found: Sequence[Finding], gaps: Sequence[KnownG
 def _period(log: Log, finding: Finding) -> tuple[int, int, str]:
     healed, violation = finding.last_healed, finding.violation
     last = healed.healed_idx if healed and healed.healed_idx else log.last_idx
-    return violation.idx, last, f"{violation.certainty.capitalize()}: {abbreviate(violation.message)}"
+    return violation.idx, last, f"{violation.certainty.capitalize()}: {abbreviate(what_is_wrong(violation))}"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from hindcast.core.diagnosis.candidates import Candidate
-from hindcast.core.forensics.coverage import Coverage
+from hindcast.core.forensics.coverage import GOOD_FOR, NO_SCHEDULER, Coverage
 from hindcast.core.forensics.findings import Finding, describe_leak, verdict
-from hindcast.core.model.books import KINDS
 from hindcast.core.text.wording import plural
+from hindcast.store.forensics.details import is_cluster_only
 from hindcast.store.forensics.diagnosis import Diagnosis, Match, Unknown
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.axis import times_of
@@ -36,13 +36,6 @@ def is_imported(log: Log) -> bool:
     return bool(log.database.rows("select 1 from uncovered_spans limit 1"))
 
 
-def _has_no_books(log: Log) -> bool:
-    uncovered, ended = log.database.rows("select count(*), count(to_idx) from uncovered_spans")[0]
-    return (uncovered, ended) == (len(KINDS), 0) and not log.database.rows(
-        "select 1 from observed_spans limit 1"
-    )
-
-
 def verdict_on(log: Log, found: Sequence[Finding]) -> Verdict:
     tally = verdict(found, log.last_idx - log.first_idx + 1, is_imported(log))
     if log.unfinished:
@@ -50,9 +43,8 @@ def verdict_on(log: Log, found: Sequence[Finding]) -> Verdict:
     if not found:
         if log.unfinished:
             return Verdict("plain", "Unfinished", "Nothing is wrong so far.", tally, None)
-        if _has_no_books(log):
-            headline = "This log has only what Kubernetes held, so there are no books to check."
-            return Verdict("plain", "Not judged", headline, "Its pods, nodes and waits can be browsed.", None)
+        if is_cluster_only(log):
+            return Verdict("plain", "Not checked", NO_SCHEDULER, GOOD_FOR, None)
         scope = " in what could be checked" if is_imported(log) else ""
         return Verdict("clean", "No findings", f"Nothing is wrong{scope}.", tally, None)
     first = min(found, key=lambda finding: (not finding.proven, finding.last_healed is not None))
@@ -101,16 +93,5 @@ def _doubt(bug: NamedBug) -> int:
 
 def caveats(coverage: Coverage) -> str:
     """What an imported log could not show, in a few sentences."""
-    if len(coverage.unchecked) == len(KINDS):
-        return "No source reports any of the scheduler's totals."
-    sentences = (
-        (
-            coverage.unchecked,
-            f"No source reports {len(coverage.unchecked)} of the scheduler's {len(KINDS)} kinds of total.",
-        ),
-        (coverage.sampled, f"{plural(len(coverage.sampled), 'kind')} could be checked only at a state dump."),
-        (coverage.gaps, f"The records have {plural(len(coverage.gaps), 'gap')}."),
-        (not coverage.pods, "Nothing was compared with the real pods."),
-        (True, "An import is not judged on whether waiting work could have run."),
-    )
-    return " ".join(text for applies, text in sentences if applies)
+    gaps = [f"The records have {plural(len(coverage.gaps), 'gap')}."] if coverage.gaps else []
+    return " ".join([*coverage.summary(), *gaps])

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from hindcast.core.errors import InputError
-from hindcast.core.importers.detect import Unrecognised, detect, expected
+from hindcast.core.importers.detect import UNKNOWN_FORMAT, Unrecognised, detect, expected
 from hindcast.core.importers.formats import FORMATS
 from hindcast.core.importers.kubernetes.config_maps import ConfigMaps, queues_of
 from hindcast.core.importers.log_reading import parsed, within
@@ -29,6 +29,7 @@ from hindcast.core.importers.wrappers.layout import Layout, SavedAs
 from hindcast.core.importers.wrappers.order import FileSummary, Piece, SavedFile
 from hindcast.core.importers.wrappers.stitch import stitch
 from hindcast.core.importers.wrappers.unwrap import document_text
+from hindcast.core.text.wording import listed, plural
 from hindcast.store.execution.progress import Progress
 from hindcast.store.files.reading import STDIN, FilePath, Warn, display_name, open_bytes, read_chunks
 from hindcast.store.sources.documents import DocumentEvents
@@ -36,6 +37,9 @@ from hindcast.store.sources.spool import DiskSpool
 
 Text = Callable[[], Iterator[str]]
 Substitute = Callable[[Iterable[SourceEvent]], Iterable[SourceEvent]]
+
+
+_MOST_NAMED = 10
 
 
 class Evidence(ExitStack):
@@ -65,14 +69,24 @@ class Evidence(ExitStack):
     def add(self, path: FilePath) -> None:
         if path == STDIN or not os.path.isdir(path):
             return self._add_file(path)
-        known = len(self._summaries)
+        known, unrelated = len(self._summaries), list[str]()
         for inner in files_under(path):
             try:
                 self._add_file(inner)
             except Unrecognised as error:
-                self._warn(f"{display_name(inner)}: skipped; {error.cause}.")
+                if error.cause == UNKNOWN_FORMAT:
+                    unrelated.append(os.path.relpath(inner, path))
+                else:
+                    self._warn(f"{display_name(inner)}: skipped; {error.cause}.")
         if len(self._summaries) == known:
-            raise InputError(f"{display_name(path)}: nothing usable in this folder; {expected(self._known)}.")
+            problem = "Hindcast can read no file in this folder"
+            raise InputError(f"{display_name(path)}: {problem}; {expected(self._known)}.")
+        if unrelated:
+            names, rest = unrelated[:_MOST_NAMED], unrelated[_MOST_NAMED:]
+            self._warn(
+                f"{display_name(path)}: skipped {plural(len(unrelated), 'file')} in no format that Hindcast "
+                f"reads: {listed([*names, f'{len(rest):,} more'] if rest else names)}."
+            )
 
     def config(self) -> str | None:
         """The queues.yaml in the ConfigMaps among the files. YuniKorn ignores a bad one, and so does this."""

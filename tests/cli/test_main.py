@@ -206,7 +206,7 @@ def test_running_out_of_memory_is_not_called_a_bug(tmp_path, monkeypatch, error)
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr("hindcast.store.api.replay.open_log", fail)
+    monkeypatch.setattr("hindcast.store.log.reader.open_log", fail)
     said = hindcast("replay", tmp_path / "log.db", status=2).output
     assert "memory ran out" in said
     assert "bug" not in said

@@ -26,5 +26,9 @@ def test_each_book_is_followed_for_a_share_of_the_time_or_sampled_or_unchecked()
         (4, "the scheduler restarted"),
     ]
     lines = dict(found.lines())
-    assert lines["Checked at every change"] == "app allocated"
-    assert lines["Checked part of the time"] == "node allocated (40%)"
+    assert lines["Applications: in use"] == "checked at every change"
+    assert lines["Nodes: in use"] == "checked at every change, for 40% of the time"
+    unchecked, partly = found.summary()
+    assert unchecked.startswith("Not checked: queue usage, user usage, applications per queue,")
+    assert "11 minor totals, whether the scheduler's pods really run" in unchecked
+    assert partly == "Checked only part of the time: node usage and applications per queue."

@@ -50,7 +50,8 @@ def test_proven_findings_come_first_and_stay_open_until_every_book_heals():
     )
     assert (proven.violation.idx, proven.status, suspected.proven) == (5, "open", False)
     assert (
-        verdict([proven, suspected], 10, True) == "1 proven finding in 10 events, 1 still open. 1 suspected."
+        verdict([proven, suspected], 10, True)
+        == "1 proven finding in 10 events, 1 still open. 1 suspected finding."
     )
 
 

@@ -7,15 +7,30 @@ from hindcast.core.model.events import encode_event
 from hindcast.core.model.events.base import Posting
 from hindcast.core.model.events.observations import Posted
 
+SLOT_FREED = Posting("queue", "root.a", "slots", {"count": -1})
+
 
 @pytest.mark.parametrize(
     ("event", "text"),
     [
         (d.AskAdded("p", "a", {"vcore": 500}, placeholder=True), "p of a: 0.5 vcore; placeholder"),
-        (d.Released("p", "a", "n", "TIMEOUT", postings=("app",)), "p of a on n: TIMEOUT; booked to app"),
-        (d.AppRemoved("a", postings=("queue", "app", "user", "group", "partition")), "a: not booked to node"),
-        (d.Released("p", "a", None, postings=()), "p of a: booked nowhere"),
-        (Posted((Posting("node", "n", "allocated", {"vcore": -500}),), key="p"), "p: 0.5 vcore off node n"),
+        (
+            d.Released("p", "a", "n", "TIMEOUT", postings=("app",)),
+            "p of a on n: TIMEOUT; only the application's total was updated",
+        ),
+        (
+            d.AppRemoved("a", postings=("queue", "app", "user", "group", "partition")),
+            "a: the node's total was not updated",
+        ),
+        (d.Released("p", "a", None, postings=()), "p of a: no total was updated"),
+        (
+            Posted((Posting("node", "n", "allocated", {"vcore": -500}),), key="p"),
+            "p: node n counts 0.5 vcore less in use",
+        ),
+        (
+            d.AppRemoved("a", postings=("node", "app", "user", "group", "partition", SLOT_FREED)),
+            "a: queue root.a counts 1 starting application fewer; no other queue was updated",
+        ),
         (d.Configured("a:\n  b: 1\n"), "config (2 lines)"),
     ],
 )

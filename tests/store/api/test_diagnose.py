@@ -71,7 +71,7 @@ def test_an_imported_log_re_runs_into_its_own_leak_only_with_the_fault(tmp_path)
     assert correct.divergence.recorded.body["key"] == correct.divergence.decided.body["key"]
     assert rerun(tmp_path / "again.db").divergence is None
     printed = hindcast("replay", log, "--rerun", status=1).stdout
-    assert "requests were derived" in printed
+    assert "requests, so they were worked out" in printed
     assert "not YuniKorn's code" in printed
 
 
@@ -80,7 +80,7 @@ def test_findings_beyond_the_allowance_are_not_called_unknown(location, monkeypa
     monkeypatch.setattr("hindcast.store.forensics.diagnosis._EVENTS_FOR_WIDE_TRIES", 0)
     (path,) = (path for path in INCIDENTS if fault_of(path) == "YUNIKORN-2171")
     run(path, log := location, faults=["YUNIKORN-2171"])
-    assert "Left for a longer search: 1 finding" in hindcast("diagnose", log).stdout
+    assert "Not yet tried in full: 1 finding" in hindcast("diagnose", log).stdout
     assert "YUNIKORN-2171 reproduces" in hindcast("diagnose", log, "--thorough").stdout
 
 

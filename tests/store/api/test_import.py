@@ -193,7 +193,7 @@ STREAM = recorded("events-stream.jsonl")
 BAD_FILES = {
     "empty": (b"", "the file is empty; expected a YuniKorn console log"),
     "blank": (b"\n \n", "the file is empty"),
-    "binary": (bytes(range(256)) * 99, "nothing usable from line 1 on; expected"),
+    "binary": (bytes(range(256)) * 99, "in no format that Hindcast reads; expected"),
     "YuniKorn's queues": (
         b'{"queuename": "root", "children": []}',
         "about queues; save /ws/v1/fullstatedump",
@@ -209,11 +209,11 @@ BAD_FILES = {
     "yarn logs": (b"Container: container_1_1_01_1 on h\nLogType:stdout", "an application's own log"),
     "another's ConfigMap": (b"kind: ConfigMap\ndata: {a: b}", "none of its ConfigMaps is YuniKorn's"),
     "web page": (b"<!DOCTYPE html><pre>\n" + LOG, "this is a web page"),
-    "prose": (b"Dear colleague,\nthe cluster is full.\n", "nothing usable"),
-    "foreign JSON": (b'{"Healthy": true}', "nothing usable"),
+    "prose": (b"Dear colleague,\nthe cluster is full.\n", "in no format"),
+    "foreign JSON": (b'{"Healthy": true}', "in no format"),
     "another program's log": (
         b"2024-07-01 12:00:00,000 INFO spark.Executor: Running task\n",
-        "nothing usable",
+        "in no format",
     ),
     "only chatter": (b"".join(LINES[1:9]), "no line says anything about nodes.* 0 not understood"),
     "broken records": (b'{"type": "x", "timestampNano": 5}\n' * 3, "3 not understood"),
@@ -273,7 +273,7 @@ def test_archive_is_refused(tmp_path, log):
 
 def test_folder_without_evidence_and_mixed_schedulers(tmp_path, log, save):
     save(b"hello")
-    with pytest.raises(InputError, match="nothing usable in this folder"):
+    with pytest.raises(InputError, match="can read no file in this folder"):
         import_files(tmp_path, log)
     yarn = save(b"2024-07-01 12:00:00,000 INFO a.CapacityScheduler: hello\n", "rm.log")
     with pytest.raises(InputError, match="import them separately"):
@@ -287,7 +287,7 @@ def test_command_reads_standard_input_and_sums_up(log):
     )
 
     summary = done.stdout.decode()
-    assert "<stdin>" in summary and "late start" in summary and "Not reported, not checked" in summary
+    assert "<stdin>" in summary and "already running" in summary and "Not checked: " in summary
     assert sql(log, "select distinct substr(origin, 1, 8) from events").rows == [("<stdin>:",)]
 
 

@@ -26,10 +26,10 @@ def test_the_verdict_comes_first_and_nothing_is_loaded(location, tmp_path):
         "Which bug",
         "What to do",
         "no gaps",
-        "node n1: allocated vcore up to 1.5 Off by up to 1.5",
+        "node n1: in use vcore up to 1.5 Off by up to 1.5",
         "The order of events",
         "scheduler.log:11",
-        "booked as 1.5",
+        "counted as 1.5",
     ]
     assert [part for part in parts if part not in page.text] == []
     assert sorted(parts, key=page.text.index) == parts
@@ -61,7 +61,7 @@ def test_names_stay_text(tmp_path):
 
 def test_a_clean_import_says_what_was_not_checked(tmp_path):
     page = page_of(tmp_path / "log.db", imported_steps(), tmp_path)
-    assert "No proven violation in 11 events, in the books that could be checked." in page.text
+    assert "No proven violation in 11 events, as far as they could be checked." in page.text
     assert "the capture starts late" in page.text
     assert "not reported" in page.text
     assert "Which bug" not in page.text
@@ -90,5 +90,5 @@ def test_it_will_not_overwrite_a_log(tmp_path):
 
 def test_a_log_with_none_of_the_schedulers_books_is_not_called_clean(tmp_path):
     page = page_of(tmp_path / "log.db", [[Covered(())], *healthy_steps()[1:]], tmp_path)
-    assert "no books to check" in page.text
+    assert "no leak can show" in page.text
     assert "Nothing is wrong" not in page.text
