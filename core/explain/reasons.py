@@ -104,7 +104,7 @@ def _on_nodes(context: ExplainContext, pod: Pod) -> Why:
         pod.reserved_node,
     )
     if name not in context.verdicts:
-        context.verdicts[name] = _survey(context, judged)
+        context.verdicts[name] = _survey(context, judged, context.knows_constraints(pod))
     return context.verdicts[name]
 
 
@@ -119,13 +119,16 @@ def may_use(context: ExplainContext, pod: Pod, node: Node) -> bool:
     )
 
 
-def _survey(context: ExplainContext, pod: Pod) -> Why:
+def _survey(context: ExplainContext, pod: Pod, known: bool) -> Why:
+    """`known` says whether its constraints are."""
     partition, units = pod.app.partition, pod.app.partition.units
     own = partition.nodes.get(pod.reserved_node or pod.spec.required_node or "")
     usable = own if own and may_use(context, pod, own) else None
     if usable and has_room(pod, usable):
         return _unhindered(context, usable)
-    if pod.spec.required_node is None and (taker := context.nodes(partition).first_fit(pod)):
+    # With its constraints unknown, a reservation shows that the nodes with room have refused it.
+    refused = pod.spec.required_node or (usable and not known)
+    if not refused and (taker := context.nodes(partition).first_fit(pod)):
         return _unhindered(context, taker)
     if not usable and not any(units.has_room(pod.size, size) for size in context.node_sizes(partition)):
         return Why("too_large", f"It needs {quantities(pod.spec.resources)}, and no node is that large.")

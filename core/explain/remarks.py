@@ -1,7 +1,8 @@
 """What the scheduler of an imported log said about a wait, and which reason that amounts to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from hindcast.core.explain.answers import Remark, Why
 from hindcast.core.explain.context import ExplainContext
@@ -34,13 +35,13 @@ def standing(context: ExplainContext, pod: Pod) -> list[Remark]:
     return list(_newest_first(context, pod))[::-1]
 
 
-def _newest_first(context: ExplainContext, pod: Pod) -> Iterator[Remark]:
+def _newest_first(context: ExplainContext, pod: Pod, topics: Container[str] = _TOPICS) -> Iterator[Remark]:
     latest_ns: dict[tuple[str, str | None], int] = {}
     admitted = pod.app.state != "Accepted" or pod.app.holds_slot
     settled = set(SLOT_SETTINGS) if admitted else set()
     for record in context.notes_on(pod.app.id, pod.key):
         note = record.event
-        if not isinstance(note, Noted) or note.topic not in _TOPICS or record.idx < pod.app.idx:
+        if not isinstance(note, Noted) or note.topic not in topics or record.idx < pod.app.idx:
             continue
         if (about := _RETRACTS.get(note.text, note.text)) in SLOT_SETTINGS:
             stands = about == note.text and about not in settled
@@ -54,12 +55,14 @@ def _newest_first(context: ExplainContext, pod: Pod) -> Iterator[Remark]:
 
 
 def last_words(context: ExplainContext, pod: Pod) -> str | None:
-    """From the scheduler's own output, or else from the pod's events and status."""
-    said = (remark.text for remark in _newest_first(context, pod) if not remark.text.startswith("Preemption"))
-    if words := next(said, None):
-        return words
+    """A dump's remarks come last, because they count all that has ever held the ask."""
     real = context.state.cluster.pods.get(pod.key)
-    return (real.seen.detail or None) if real else None
+    said = chain(
+        (remark.text for remark in _newest_first(context, pod, set(_TOPICS) - {Topic.PASSED_OVER})),
+        [real.seen.detail] if real else (),
+        (remark.text for remark in _newest_first(context, pod) if not remark.text.startswith("Preemption")),
+    )
+    return next(filter(None, said), None)
 
 
 def reported_limit(context: ExplainContext, pod: Pod) -> Why | None:
@@ -75,7 +78,23 @@ def reported_limit(context: ExplainContext, pod: Pod) -> Why | None:
                 return Why("max_applications", detail, leaks)
             by_group = caps and all(cap.book.scope == "group" for cap in caps)
             return Why("group_limit" if by_group else "user_limit", detail, leaks)
-    return _quota_in(last_words(context, pod) or "") if context.state.config is None else None
+    words = last_words(context, pod) or ""
+    if context.state.config is None:
+        return _quota_in(words)
+    return _group_limit(context, pod) if _OVER_USER in words else None
+
+
+def _group_limit(context: ExplainContext, pod: Pod) -> Why | None:
+    """YuniKorn says "user quota" for both. The user's own is not reached, and a group's usage is seldom known."""
+    real = context.state.cluster.pods.get(pod.key)
+    groups = pod.app.spec.groups or (real.seen.groups if real else None)
+    for queue in limits.path_of(pod.app):
+        for limit in queue.spec.limits:
+            named = [group for group in limit.groups if not groups or group in (*groups, "*")]
+            if named and limit.max_resources:
+                setting = f"limits.maxresources of {queue.path} for group {' or '.join(named)}"
+                return Why("group_limit", f"By the scheduler's own account, {setting} is reached.")
+    return None
 
 
 def reported_refusal(context: ExplainContext, pod: Pod) -> Why | None:
@@ -105,5 +124,8 @@ def refusal_in(words: str, constraints_known: bool) -> Why | None:
     if _ABOUT_ROOM.search(words) or _OVER_CLUSTER in words:
         return Why("no_room", "By the scheduler's own account, no node that it may use has room.")
     if _ABOUT_CONSTRAINTS.search(words):
-        return Why("constraints", "By the scheduler's own account, its constraints rule the nodes out.")
+        return Why(
+            "constraints",
+            "By the scheduler's own account, its constraints rule out the nodes that have room.",
+        )
     return None

@@ -99,6 +99,8 @@ def _led_by(why: Why, reasons: list[Reason]) -> list[Reason]:
         return [Reason("not-bound", why.detail), *(each for each in reasons if each.cause != "unknown")]
     if reasons[0].cause == "unknown" and why.reason != "unknown":
         return [Reason("unknown", why.detail)]
+    if why.reason in LIMITS and reasons[0].cause not in ("resource-limit", "application-limit", "back-off"):
+        return [Reason("unknown", why.detail), *reasons]  # only the scheduler's own words show the limit
     for each in reasons:
         if why.reason == "constraints" and each.cause in ("too-large", "no-node"):
             each.text = why.detail

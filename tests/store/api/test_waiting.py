@@ -15,6 +15,7 @@ from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.waiting import waiting_pods
 from hindcast.core.explain.waits import wait_of
 from hindcast.core.history import History
+from hindcast.core.model.config import Limit, QueueSpec
 from hindcast.core.model.constraints import Constraints, PodTerm, Taint
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
@@ -208,6 +209,15 @@ def imported(log, *events):
         ([TAINTED, ASKED], "unknown"),
         ([replace(SEEN, node_selector={"pool": "a"}), ASKED], "unknown"),
         ([ASKED, said("failed plugin: 'TaintToleration'\nnode(s) had untolerated taint")], "constraints"),
+        (
+            [
+                d.NodeAdded("n2", cores(3)),
+                d.NodeCharged("f", "n2", cores(1), foreign=True),
+                ASKED,
+                d.Reserved("p", "app", "n2"),
+            ],
+            "reserved",
+        ),
         ([ASKED, said("Request 'p' does not fit in queue 'root.q'")], "queue_max"),
         ([ASKED, said(SlotNote.NO_USER_SLOT.value, key=None)], "user_limit"),
         (
@@ -224,6 +234,17 @@ def test_an_import_gives_the_reason_that_its_evidence_supports(tmp_path, events,
     expected = [reason] if reason else []
     assert [row.reason for row in waiting(log)] == expected
     assert [wait.reason for wait in explain(log, "p").objects[0].waits] == expected
+
+
+def test_a_user_quota_that_only_a_group_has_is_the_groups(tmp_path):
+    interns = Limit(groups=("interns",), max_resources=cores(1))
+    limited = [d.Configured(""), d.QueueSet("root.q", QueueSpec(limits=(interns,)))]
+    remark = said("Request 'p' exceeds the available user quota")
+    log = imported(tmp_path / "log.db", *limited, replace(SEEN, groups=("interns",)), ASKED, remark)
+    assert [(row.reason, "for group interns" in row.detail) for row in waiting(log)] == [
+        ("group_limit", True)
+    ]
+    assert "for group interns" in explain(log, "p").objects[0].waits[0].reasons[0].text
 
 
 def test_a_gangs_first_pod_waits_for_what_holds_its_placeholders(tmp_path):
