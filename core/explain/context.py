@@ -9,6 +9,7 @@ from heapq import merge
 from msgspec.structs import replace
 
 from hindcast.core.explain.answers import Reason, WaitingReason, Why
+from hindcast.core.faults import find_faults
 from hindcast.core.forensics.findings import what_is_wrong
 from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
@@ -33,7 +34,8 @@ class DryRun(DecisionContext):
     """Its decisions are folded as usual, but into a copy of the state, which is then thrown away."""
 
     def __init__(self, snapshot: bytes) -> None:
-        super().__init__(History.restore(snapshot), ())
+        history = History.restore(snapshot)
+        super().__init__(history, find_faults(history.state.faults))
         self.decisions: list[Decision] = []
 
     def copy_of(self, pod: Pod) -> Pod:

@@ -71,6 +71,11 @@ def member_reason(context: ExplainContext, pod: Pod) -> Reason:
         )
         return Reason("unconfirmed-release", text)
     counts = pod.app.task_groups[pod.spec.task_group or ""]
+    if not counts.withdrawn:
+        text = f"{opening}. None is left, but the scheduler has miscounted and still expects one."
+        return Reason(
+            "placeholders", text, ["Only submitting the application again, or a restart, ends this wait."]
+        )
     text = (
         f"{opening}, but none is left: of {counts.received:,} received, "
         f"{counts.replaced:,} replaced and {counts.timed_out:,} timed out."

@@ -119,7 +119,8 @@ def _query(violation: Violation) -> str:
         unheld = "alloc_key not in (select alloc_key from allocations)"
         return f"select * from node_allocations where node_id = {_literal(violation.node_id)} and {unheld}"
     if violation.rule in ("unbound", "uncounted", "uncounted-foreign") and violation.alloc_key:
-        return f"select * from pods where alloc_key = {_literal(violation.alloc_key)}"
+        view = "pods" if violation.origin else "events"  # in our own logs, the requests stand for the pods
+        return f"select * from {view} where alloc_key = {_literal(violation.alloc_key)}"
     if violation.book:
         return "select * from books where recorded <> recounted"
     if violation.invariant in ("idle", "starved") and violation.alloc_key:

@@ -34,6 +34,8 @@ def violations_of(requests: Iterable[Timed], faults: Iterable[str]) -> list[Viol
 
 def reproduce(log_slice: Slice, wide: bool = True) -> Reproduction | None:
     """None if no fault model shows the violation. Unless `wide`, other applications are left out."""
+    if not (log_slice.faults or log_slice.suspects):
+        return None
     for requests in starting_points(log_slice, wide):
         for faults in _fault_sets(log_slice, requests):
             if shows([log_slice.violation], found := violations_of(requests, faults)):
