@@ -34,12 +34,16 @@ class Descriptions:
             self._placements[key] = node
 
     def knows_constraints(self, key: str) -> bool:
-        """A pod does not say where its volumes can be reached."""
+        """A pod does not say where its volumes can be reached, nor which nodes its constraints accept."""
         seen = self._pods.get(key)
-        return seen is not None and seen.constraints is not None and not seen.claims
+        return bool(self._first_nodes and seen and seen.constraints is not None and not seen.claims)
 
     def of_pod(self, held: Held) -> Held:
         seen = self._pods.get(held.key)
+        if seen and not self._first_nodes:
+            # The nodes' labels are unknown, so a rule that reads them would rule out every node.
+            ports = seen.constraints and Constraints(host_ports=seen.constraints.host_ports)
+            seen = replace(seen, node_selector=None, constraints=ports)
         held = described(held, seen) if seen else held
         if held.key in self.passed_over:
             return replace(held, constraints=replace(held.constraints or Constraints(), node_affinity=()))

@@ -1,7 +1,9 @@
 """An ask that was never placed is held back in a re-run only if neither room nor a limit explains its wait."""
 
 from support.importing import Imported, asked, console, idle, line, placed, started
+from support.paths import ROOT
 
+import hindcast
 from hindcast.core.model.events.requests import Ask
 from hindcast.core.replay.derivation.derive import derive
 
@@ -32,3 +34,12 @@ def test_an_ask_that_a_limit_held_is_left_alone():
 def test_an_ask_that_waited_for_room_is_left_alone():
     full = [text for n in range(12) for text in placed(1, f"q{n}", "n1" if n < 8 else "n2")]
     assert held(*full, asked(1, "p"), idle(60)) == set()
+
+
+def test_pods_without_their_nodes_are_not_held_to_labels_that_are_unknown(tmp_path):
+    hindcast.import_files(sorted((ROOT / "store" / "demo").glob("*.gz")), log := tmp_path / "demo.db")
+    assert hindcast.sql(log, "select 1 from events where body like '%node_selector%'").rows
+
+    agreement = hindcast.rerun(log).agreement
+    # The re-run has no bug, so the pod of the race is never placed, and the one behind its leak is.
+    assert (agreement.only_recorded, agreement.only_decided) == (1, 1)
