@@ -9,24 +9,24 @@ from hindcast.core.model.resources import Quantities
 
 Kind = Literal["pod", "application", "node", "queue"]
 Cause = Literal[
-    "unconfirmed-release",
-    "not-a-leaf",
-    "gang-timed-out",
-    "placeholders",
+    "unconfirmed-release",  # the resource manager has yet to confirm a placeholder's release
+    "not-a-leaf",  # a reload made its queue a parent, or one above it a leaf
+    "gang-timed-out",  # its application is Failing or Resuming
+    "placeholders",  # it can only replace a placeholder, and none is ready
     "larger-than-placeholder",
-    "application-limit",
+    "application-limit",  # its application has not started, and no slot is free
     "back-off",
-    "resource-limit",
-    "cluster-full",
-    "required-node",
+    "resource-limit",  # the maximum of a queue, a user or a group
+    "cluster-full",  # the sum of all nodes
+    "required-node",  # the node that it must run on is missing, small or full
     "reserved",
     "too-large",
-    "no-node",
-    "nothing",
+    "no-node",  # each is full, small, drained, reserved or ruled out by a constraint
+    "nothing",  # only its turn
     "unknown",
-    "not-sent",
-    "not-bound",
-    "no-master",
+    "not-sent",  # the scheduler has no ask for it
+    "not-bound",  # something outside the scheduler keeps it from its bind
+    "no-master",  # a YARN application's master may not start, or has not registered
 ]
 WaitingReason = Literal[
     "scheduling_gate",
@@ -140,6 +140,9 @@ class Explanation(Struct, kw_only=True):
     kind: Kind
     name: str
     partition: str
+    # A pod: pending, replacing, allocated, releasing, foreign, in flight, released, withdrawn or orphan; or
+    # if only Kubernetes knows of it, not sent, uncounted or ended. An application or a queue: its state.
+    # A node: schedulable, drained or removing. Any kind: rejected, removed, forgotten or unknown.
     status: str
     summary: str
     facts: dict[str, str] = {}

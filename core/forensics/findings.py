@@ -165,7 +165,9 @@ def what_is_wrong(violation: Violation) -> str:
     """Its message in an operator's words. Logs store the message, so that keeps the checker's own terms."""
     v = violation
     if v.rule != "drift" or not (v.book and v.book_owner and v.excess):
-        return v.message.replace(" is still waiting at rest,", " is still waiting,")
+        # A sentence gets a capital letter, so it must not begin with a name.
+        noun = {v.app_id: "application ", v.alloc_key: "pod "}.get(v.message.partition(" ")[0], "")
+        return noun + v.message.replace(" is still waiting at rest,", " is still waiting,")
     scope, _, book = v.book.partition(".")
     cause = v.alloc_key or (v.app_id if scope != "app" else None)
     return (
