@@ -93,8 +93,10 @@ def test_the_architecture_lists_the_layers_that_are_enforced():
     for package in ("core", "store"):
         (layers,) = (c["layers"] for c in contracts["contracts"] if c["name"] == f"layers of {package}")
         table = page("architecture.md").split(f"| In `{package}` | Job |\n")[1].split("\n\n")[0]
-        rows = [set(re.findall(r"`(\w+)`", cell)) for cell in re.findall(r"(?m)^\| `[^|]*", table)]
-        assert rows == [set(layer.split(" | ")) for layer in reversed(layers)]
+        layer_of = {name: n for n, layer in enumerate(reversed(layers)) for name in layer.split(" | ")}
+        listed = re.findall(r"(?m)^\| `(\w+)`", table)
+        assert sorted(listed) == sorted(layer_of)
+        assert listed == sorted(listed, key=layer_of.get)
 
 
 @pytest.mark.parametrize("event", get_args(AnyEvent), ids=type_of)
