@@ -7,6 +7,7 @@ from hindcast.core.model.resources import COUNT, MAX_QUANTITY, Quantities
 from hindcast.core.text.suggest import quoted
 
 VCORE = "vcore"
+_MAX_TYPE_CHARS = 512  # Kubernetes allows 317, and Postgres cannot index a name of any length
 MAX_RESOURCE_TYPES = 64
 
 _DECIMAL = {suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)}
@@ -48,7 +49,7 @@ def format_quantities(quantities: Quantities) -> str:
 def check_resource_type(name: str) -> None:
     if name == COUNT:
         raise ValueError(f"the resource type {COUNT!r} is reserved for the books; choose another name")
-    if not name or not name.isprintable():
+    if not (0 < len(name) <= _MAX_TYPE_CHARS and name.isprintable()):
         raise ValueError(f"{quoted(name)} cannot name a resource type")
 
 

@@ -21,7 +21,9 @@ NAMESPACE_GUARANTEED = f"{_PREFIX}namespace.guaranteed"
 NAMESPACE_MAX_APPS = f"{_PREFIX}namespace.maxApps"
 PARENT_QUEUE = f"{_PREFIX}parentqueue"
 
-SELECTED_NODE = "volume.kubernetes.io/selected-node"  # Kubernetes' own, on a claim
+# Kubernetes' own, on a claim.
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 
 # The reasons with which the shim fails a pod.
 APPLICATION_REJECTED = "ApplicationRejected"

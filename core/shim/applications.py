@@ -2,6 +2,7 @@
 
 import msgspec
 
+from hindcast.core.config.quantities import MAX_RESOURCE_TYPES
 from hindcast.core.kubernetes import names
 from hindcast.core.kubernetes.objects import Amounts, ApiObject
 from hindcast.core.kubernetes.sizes import to_quantities
@@ -11,6 +12,7 @@ from hindcast.core.model.tags import FORCE_CREATE
 from hindcast.core.shim.cache import LivePod
 from hindcast.core.shim.nodes import within_type_limit
 
+_MOST_TYPES = MAX_RESOURCE_TYPES // 2  # whatever a namespace's quota invents, the rest are left for nodes
 _decode_amounts = msgspec.json.Decoder(Amounts).decode
 
 
@@ -36,7 +38,7 @@ def application_of(pod: LivePod, namespace: ApiObject | None, units: Units) -> A
 def _resource_tag(annotation: str | bytes, units: Units) -> str | None:
     """As in YuniKorn, an annotation that is malformed sets no quota."""
     try:
-        amounts = within_type_limit(units, to_quantities(_decode_amounts(annotation)))
+        amounts = within_type_limit(units, to_quantities(_decode_amounts(annotation)), _MOST_TYPES)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     resources = {name: {"value": amount} for name, amount in amounts.items()}

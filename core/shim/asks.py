@@ -94,13 +94,6 @@ def is_current(
     )
 
 
-def offered_part(size: Quantities, units: Units) -> Quantities:
-    """Of a pod that is bound already, and so takes room whatever else it asks for."""
-    if size.keys() <= units.shifts.keys():
-        return size
-    return {name: amount for name, amount in size.items() if name in units.shifts}
-
-
 def _class_allows_preemption(cache: ObjectCache, pod: LivePod) -> bool:
     priority_class: ApiObject | None = cache.get(PRIORITY_CLASSES, pod.object.spec.priority_class_name)
     return (

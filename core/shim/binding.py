@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hindcast.core.kubernetes import names
 from hindcast.core.model.events.cluster import Hold
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.model.state import Node
+from hindcast.core.model.state import Node, Pod
 from hindcast.core.shim.cache import LivePod, ObjectCache
 from hindcast.core.shim.pending_writes import PendingWrites, backoff_ns
 from hindcast.core.shim.reminders import Reminders
@@ -69,7 +69,7 @@ class Binder:
                 self._reminders.add(trouble.give_back_ns, write.subject)
             self._cache.stale.pods.add(write.subject)
 
-    def next_write(self, pod: LivePod, node: Node, placed_ns: int, now_ns: int) -> Write | None:
+    def next_write(self, pod: LivePod, known: Pod, node: Node, now_ns: int) -> Write | None:
         """None while there is only waiting to do. Raises `GiveBack`."""
         attempt, trouble = self._writes.attempt(pod.key), self._troubles.get(pod.key)
         if attempt and isinstance(attempt.write, Bind) and attempt.write.node == node.id:
@@ -78,8 +78,10 @@ class Binder:
             if now_ns < trouble.give_back_ns:
                 return None
             raise self._avoid(pod, node, now_ns, "bind_failed", trouble.detail)
+        if pod.seen.resources != known.spec.resources:  # the node was chosen for another size
+            raise GiveBack
         if pod.seen.claims and (needs := self._checked_volumes(pod, node, now_ns)).unprovisioned:
-            return self._provision(pod, node, needs, placed_ns, now_ns)
+            return self._provision(pod, node, needs, known.placed_ns, now_ns)
         if trouble and trouble.hold == "volume":
             trouble.hold, trouble.detail = "", ""
         return Bind(PodName.of(pod.object.metadata), node.id)

@@ -7,6 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
+from hindcast.core.kubernetes import names
 from hindcast.core.kubernetes.describe import app_id, describe_node, describe_pod
 from hindcast.core.kubernetes.objects import (
     ApiObject,
@@ -22,6 +24,7 @@ from hindcast.core.model.events.cluster import ENDED_PHASES, NodeSeen, PodSeen
 
 K = TypeVar("K")
 Name = tuple[str, str]  # a namespace, which may be empty, and a name
+ONE_POD_ONLY = "ReadWriteOncePod"
 
 
 class Collection(NamedTuple):
@@ -114,7 +117,8 @@ class ObjectCache:
         self.nodes: dict[str, NodeSeen] = {}
         self.on_node, self.in_app, self.using_claim = PodGroups[str](), PodGroups[str](), PodGroups[Name]()
         self.held_back: set[str] = set()  # pods that wait for something other than a node, a claim or a gang
-        self.unbound_with_claims: set[str] = set()
+        self._waiting_for_claim = PodGroups[Name]()  # of those that use it, the ones that are not bound
+        self._claim_of_volume: dict[str, Name] = {}
         self.unreadable: list[str] = []  # what was left out and why, until someone takes it
         self._others: dict[Collection, dict[Name, Any]] = {each: {} for each in COLLECTIONS}
         self._arrivals = count()
@@ -163,18 +167,17 @@ class ObjectCache:
         self.stale.pods.add(live.key)
         if seen.node:
             self.on_node.add(seen.node, live)
-        elif seen.claims:
-            self.unbound_with_claims.add(live.key)
         if ours:
             self.in_app.add(live.app, live)
         for claim in set(live.claims):
             self.using_claim.add(claim, live)
+            if not seen.node:
+                self._waiting_for_claim.add(claim, live)
 
     def _drop(self, pod: LivePod) -> None:
         del self.pods[pod.key]
         self.stale.pods.add(pod.key)
         self.held_back.discard(pod.key)
-        self.unbound_with_claims.discard(pod.key)
         if pod.seen.node:
             self.on_node.remove(pod.seen.node, pod)
         if pod.ours:
@@ -182,7 +185,15 @@ class ObjectCache:
             self.stale.apps.add(pod.app)
         for claim in set(pod.claims):
             self.using_claim.remove(claim, pod)
-            self.stale.pods |= self.unbound_with_claims.intersection(self.using_claim.of(claim))
+            if not pod.seen.node:
+                self._waiting_for_claim.remove(claim, pod)
+        self.mark_rivals_of(pod)
+
+    def mark_rivals_of(self, pod: LivePod) -> None:
+        """Those that wait for a claim which only one pod may have, and which this one may have given up."""
+        for name in pod.claims:
+            if (claim := self._others[CLAIMS].get(name)) and ONE_POD_ONLY in claim.spec.access_modes:
+                self.stale.pods.update(self._waiting_for_claim.of(name).keys() - {pod.key})
 
     def _apply_nodes(self, update: Update) -> None:
         if update.is_list:
@@ -205,18 +216,36 @@ class ObjectCache:
         if update.is_list:
             objects.clear()
         for body, deleted in update.objects:
+            if collection is CONFIG_MAPS and body.metadata.name not in CONFIG_MAP_NAMES:
+                continue
             changed.add(name := (body.metadata.namespace, body.metadata.name))
             if deleted:
                 objects.pop(name, None)
             else:
                 objects[name] = body
         if collection is CONFIG_MAPS:
-            self.stale.config = True
+            self.stale.config |= update.is_list or bool(changed)
         elif collection is NAMESPACES:
             self.stale.namespaces.update(name for _, name in changed)
             self.stale.pods |= self.held_back
         elif collection is CLAIMS:
-            for claim in changed:
-                self.stale.pods |= self.unbound_with_claims.intersection(self.using_claim.of(claim))
-        elif collection in (VOLUMES, STORAGE_CLASSES):
-            self.stale.pods |= self.unbound_with_claims
+            self._index_claims(update)
+            self._mark_waiting_for(changed)
+        elif collection is VOLUMES:
+            self._mark_waiting_for(filter(None, (self._claim_of_volume.get(name) for _, name in changed)))
+        elif collection is STORAGE_CLASSES:
+            self._mark_waiting_for(self._others[CLAIMS])
+
+    def _index_claims(self, update: Update) -> None:
+        if update.is_list:
+            self._claim_of_volume.clear()
+        for claim, deleted in update.objects:
+            name, volume = (claim.metadata.namespace, claim.metadata.name), claim.spec.volume_name
+            if deleted and self._claim_of_volume.get(volume) == name:
+                del self._claim_of_volume[volume]
+            elif not deleted and names.BIND_COMPLETED in claim.metadata.annotations:
+                self._claim_of_volume[volume] = name
+
+    def _mark_waiting_for(self, claims: Iterable[Name]) -> None:
+        for claim in claims:
+            self.stale.pods.update(self._waiting_for_claim.of(claim))

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from hindcast.core.config import check_config
 from hindcast.core.config.parser import BUILT_IN_CONFIG
+from hindcast.core.config.wrapping import CONFIG_MAP_NAMES
 from hindcast.core.errors import InputError
 from hindcast.core.kubernetes.objects import ConfigMapObject
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 
-CONFIG_MAP_NAMES = ("yunikorn-defaults", "yunikorn-configs")  # the later one's keys win
 PAUSE_IMAGE = "registry.k8s.io/pause:3.7"
 
 _IDENTITY_KEYS = {

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from hindcast.core.kubernetes import names
+from hindcast.core.kubernetes.sizes import PODS
 from hindcast.core.model.state import FINISHED, App
 from hindcast.core.shim.cache import LivePod, ObjectCache
 from hindcast.core.shim.configuration import ShimConfig
@@ -109,11 +110,13 @@ class Gangs:
                 if app.state == "Resuming" or (app.pods and not has_members)
                 else GangStage.OPEN
             )
-        if is_starting:
+        if has_members:
+            return GangStage.OPEN
+        placed = [self._cache.pods.get(key) for key, pod in app.pods.items() if pod.phase == "allocated"]
+        # They are counted, because a LimitRange or a sidecar can make their sum differ from the gang's size.
+        if is_starting and len(placed) < (app.spec.placeholder_ask or {}).get(PODS, 0):
             return GangStage.RESERVING
-        placed = (self._cache.pods.get(key) for key, pod in app.pods.items() if pod.phase == "allocated")
-        is_binding = not has_members and any(pod and not pod.seen.node for pod in placed)
-        return GangStage.BINDING if is_binding else GangStage.OPEN
+        return GangStage.BINDING if any(pod and not pod.seen.node for pod in placed) else GangStage.OPEN
 
     def _missing_placeholders(self, app: App, originator: LivePod) -> list[CreatePlaceholder]:
         existing = [pod.seen for pod in self._cache.in_app.of(app.id).values() if pod.seen.placeholder]

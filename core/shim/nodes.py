@@ -42,8 +42,8 @@ def namespace_requests(partition: Partition, name: str, real: ApiObject | None) 
         yield r.SetNamespace(name, labels)
 
 
-def within_type_limit(units: Units, quantities: Quantities) -> Quantities:
+def within_type_limit(units: Units, quantities: Quantities, most: int = MAX_RESOURCE_TYPES) -> Quantities:
     """Without the new resource types for which the log has no room left."""
     new = [name for name in sorted(quantities) if name not in units.shifts]
-    excess = new[max(0, MAX_RESOURCE_TYPES + 1 - len(units.shifts)) :]
+    excess = new[max(0, most + 1 - len(units.shifts)) :]
     return {name: amount for name, amount in quantities.items() if name not in excess}

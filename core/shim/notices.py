@@ -15,7 +15,9 @@ from hindcast.core.shim.cache import LivePod, ObjectCache
 from hindcast.core.shim.reminders import Reminders
 from hindcast.core.shim.writes import MarkUnschedulable, Notice, PodName, PostEvent
 
-MOST_EXPLAINED = 100  # in a second, so that a long backlog cannot slow the scheduling
+# A review reads every pod. So that a large cluster or a long backlog cannot slow the scheduling:
+_PODS_FOR_A_SECOND_BETWEEN_REVIEWS = 10_000
+_MOST_EXPLAINED = 100  # in one review
 _LONGEST_PAUSE_NS = 60 * SECOND_NS
 _REPEAT_NS = 1800 * SECOND_NS  # Kubernetes keeps an event for an hour
 _MARK_AGAIN_NS = 5 * SECOND_NS
@@ -37,7 +39,7 @@ class Notices:
         self._waits: dict[str, _Wait] = {}
         self._reminders = Reminders()
         self._outbox: list[Notice] = []
-        self._reviewed_ns = 0
+        self._review_due_ns = 0
 
     def waits(self, key: str, now_ns: int, needs_new_node: bool = False) -> None:
         if (wait := self._waits.get(key)) is None:
@@ -48,17 +50,21 @@ class Notices:
     def forget(self, key: str) -> None:
         self._waits.pop(key, None)
 
+    def send(self, notice: Notice) -> None:
+        self._outbox.append(notice)
+
     def tell(
         self, pod: PodName, kind: Literal["Normal", "Warning"], reason: str, note: str, now_ns: int
     ) -> None:
-        self._outbox.append(PostEvent(pod, now_ns, self._cache.scheduler_name, kind, reason, note))
+        self.send(PostEvent(pod, now_ns, self._cache.scheduler_name, kind, reason, note))
 
     def warn(self, pod: LivePod, reason: str, note: str, now_ns: int) -> None:
         self.tell(PodName.of(pod.object.metadata), "Warning", reason, note, now_ns)
 
     def take_due(self, now_ns: int) -> list[Notice]:
-        if self._waits and now_ns >= self._reviewed_ns + SECOND_NS:
-            self._reviewed_ns = now_ns
+        if self._waits and now_ns >= self._review_due_ns:
+            seconds = max(1, len(self._cache.pods) // _PODS_FOR_A_SECOND_BETWEEN_REVIEWS)
+            self._review_due_ns = now_ns + seconds * SECOND_NS
             context = ExplainContext(self._history, self._history.checker.violations)
             self._explain(context, now_ns)
             self._mark(context, now_ns)
@@ -70,7 +76,7 @@ class Notices:
         waiting = (
             key for key in self._reminders.take_due(now_ns) if key in self._waits and key in self._cache.pods
         )
-        for key in list(islice(waiting, MOST_EXPLAINED)):
+        for key in list(islice(waiting, _MOST_EXPLAINED)):
             wait = self._waits[key]
             self._reminders.add(now_ns + min(now_ns - wait.since_ns, _LONGEST_PAUSE_NS), key)
             reason, wait.detail = self._why(context, key)
@@ -101,6 +107,4 @@ class Notices:
                 if condition is None or condition.reason != "Unschedulable":
                     wait.marked_ns = now_ns
                     message = wait.detail or "no node can take it now"
-                    self._outbox.append(
-                        MarkUnschedulable(PodName.of(about), now_ns, about.resource_version, message)
-                    )
+                    self.send(MarkUnschedulable(PodName.of(about), now_ns, about.resource_version, message))

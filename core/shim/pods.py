@@ -5,10 +5,12 @@ from collections.abc import Generator, Iterator
 from msgspec.structs import replace
 
 from hindcast.core.kubernetes import names
+from hindcast.core.kubernetes.describe import MAX_DETAIL_CHARS
 from hindcast.core.model.cluster import news_in
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import DEFAULT_PARTITION, Request
 from hindcast.core.model.events.cluster import Hold, PodDeleted, PodSeen
+from hindcast.core.model.resources import Quantities
 from hindcast.core.model.state import FINISHED, App, Partition, Pod, State
 from hindcast.core.shim import asks
 from hindcast.core.shim.applications import application_of
@@ -78,10 +80,7 @@ class PodReconciler:
     def _foreign(self, pod: LivePod) -> Iterator[Correction]:
         """It only takes room. One whose node is unknown is looked at again when that node comes."""
         partition, node = self._partition, pod.seen.node or ""
-        size, known = (
-            asks.offered_part(pod.seen.resources or {}, partition.units),
-            partition.charges.get(pod.key),
-        )
+        size, known = self._size_of(pod), partition.charges.get(pod.key)
         if mistaken := partition.pods.get(pod.key):  # the log was written under another scheduler name
             yield r.Release(mistaken.app.id, pod.key)
         if (
@@ -100,16 +99,24 @@ class PodReconciler:
             yield r.Release(known.app.id, pod.key)
             known = None
         yield from self._observe(pod)
-        size = asks.offered_part(pod.seen.resources or {}, partition.units)
         if known:
-            if not asks.is_current(known.spec, pod, size, known.spec.constraints):
-                yield asks.ask_for(self._cache, pod, known.app.id, size, known.spec.constraints, False)
+            yield from self._update_allocated(pod, known)
         elif node in partition.nodes:
-            if size and pod.key not in partition.charges:
+            if self._size_of(pod) and pod.key not in partition.charges:
                 yield from self._recover(pod)
             if pod.key not in partition.pods:  # no application can have it, but it still takes room
                 yield from self._foreign(pod)
         return self._deletion(pod, partition.pods.get(pod.key))
+
+    def _update_allocated(self, pod: LivePod, known: Pod) -> Iterator[Correction]:
+        size, constraints = self._size_of(pod), known.spec.constraints
+        if not asks.is_current(known.spec, pod, size, constraints):
+            yield asks.ask_for(self._cache, pod, known.app.id, size, constraints, False)
+
+    def _size_of(self, pod: LivePod) -> Quantities:
+        """Of a pod that has its node, and so takes room there whatever else it asks for."""
+        size, types = pod.seen.resources or {}, self._state.units.shifts
+        return size if size.keys() <= types.keys() else {name: size[name] for name in size if name in types}
 
     def _recover(self, pod: LivePod) -> Iterator[Correction]:
         app, is_first = self._active_app(pod), False
@@ -119,8 +126,7 @@ class PodReconciler:
         elif app is None:
             app, is_first = (yield from self._add_app(pod)), True
         if app and app.state != "Failing":
-            size = asks.offered_part(pod.seen.resources or {}, self._partition.units)
-            yield asks.ask_for(self._cache, pod, app.id, size, pod.seen.constraints, is_first)
+            yield asks.ask_for(self._cache, pod, app.id, self._size_of(pod), pod.seen.constraints, is_first)
 
     def _unbound(self, pod: LivePod) -> Corrections:
         known, recorded = self._partition.pods.get(pod.key), self._state.cluster.pods.get(pod.key)
@@ -136,7 +142,8 @@ class PodReconciler:
         except Held as held:
             if known:
                 yield r.Release(known.app.id, pod.key)
-            yield from self._observe(pod, held.hold, held.detail)
+                self._cache.mark_rivals_of(pod)
+            yield from self._observe(pod, held.hold, held.detail[:MAX_DETAIL_CHARS])
             self._hold_back(pod, held)
             return None
         self._notices.waits(pod.key, self.now_ns)
@@ -153,9 +160,11 @@ class PodReconciler:
         node, write = self._partition.nodes.get(known.node or ""), None
         if known.phase == "allocated" and node:
             try:
-                write = self._binder.next_write(pod, node, known.placed_ns, self.now_ns)
+                write = self._binder.next_write(pod, known, node, self.now_ns)
             except GiveBack:
                 yield r.Release(known.app.id, pod.key, "SCHEDULING_FAILED_ON_RM")
+            else:
+                yield from self._update_allocated(pod, known)
         yield from self._observe(pod, *self._binder.status(pod.key))
         return write
 

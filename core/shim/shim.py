@@ -19,7 +19,7 @@ from hindcast.core.shim.notices import Notices
 from hindcast.core.shim.pending_writes import PendingWrites
 from hindcast.core.shim.pods import Correction, PodReconciler
 from hindcast.core.shim.reminders import Reminders
-from hindcast.core.shim.writes import Answer, Bind, CreatePlaceholder, PodName, Write
+from hindcast.core.shim.writes import Answer, Bind, CreatePlaceholder, DeleteEndedPod, PodName, Write
 
 _REFUSALS_TO_GIVE_UP = 3  # an API server that has just started refuses everything for a moment
 
@@ -37,7 +37,7 @@ class Shim:
         self._gangs, self._binder = Gangs(cache, self.writes), Binder(cache, self.writes, self._reminders)
         self._pods = PodReconciler(state, cache, self.writes, self._gangs, self._binder, self._notices)
         self._config: ShimConfig | None = None
-        self._sent_queues = state.config
+        self._sent_queues, self._known_types = state.config, len(state.units.shifts)
         self.config_problem: str | None = None
         self._mark_all_that_the_log_has()
         self._history.listeners.append(self._follow)
@@ -59,7 +59,7 @@ class Shim:
     def update(self, update: Update) -> None:
         """Give it the ConfigMaps before the pods, whose applications' names they affect."""
         self._cache.apply(update)
-        if update.collection is CONFIG_MAPS:
+        if update.collection is CONFIG_MAPS and self._cache.stale.config:
             self._read_config()
         while self._cache.unreadable:
             self._warn(f"ignoring {self._cache.unreadable.pop()}")
@@ -93,6 +93,8 @@ class Shim:
             return
         elif not isinstance(write, CreatePlaceholder):
             self._binder.answered(answer, attempt.failures, now_ns)
+        elif answer.ended_uid:
+            self._notices.send(DeleteEndedPod(write.pod._replace(uid=answer.ended_uid), now_ns))
         elif answer.outcome == "refused" and attempt.failures >= _REFUSALS_TO_GIVE_UP:
             self._give_up_gang(write, answer.message, now_ns)
 
@@ -137,7 +139,6 @@ class Shim:
 
     def _corrections(self) -> Iterator[Correction]:
         cache, stale, state = self._cache, self._cache.stale, self._state
-        types_before = len(state.units.shifts)
         stale.config = False
         if self._config and self._config.queues != self._sent_queues:
             self._sent_queues = self._config.queues
@@ -149,7 +150,8 @@ class Shim:
             if name not in partition.nodes:
                 stale.pods.update(cache.on_node.of(name))
             yield from node_requests(partition, name, cache.nodes.get(name))
-        if len(state.units.shifts) > types_before:
+        if len(state.units.shifts) > self._known_types:  # a quota, too, may have named one since
+            self._known_types = len(state.units.shifts)
             stale.pods.update(cache.pods)
         for name in _taken(stale.apps):
             app = partition.apps.get(name)

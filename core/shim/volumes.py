@@ -21,10 +21,17 @@ from hindcast.core.model.constraints import NODE_NAME, NodeAffinity, Requirement
 from hindcast.core.model.events.cluster import Hold
 from hindcast.core.model.state import Node, Partition
 from hindcast.core.rules.labels import matches
-from hindcast.core.shim.cache import CLAIMS, CSI_NODES, STORAGE_CLASSES, VOLUMES, LivePod, ObjectCache
+from hindcast.core.shim.cache import (
+    CLAIMS,
+    CSI_NODES,
+    ONE_POD_ONLY,
+    STORAGE_CLASSES,
+    VOLUMES,
+    LivePod,
+    ObjectCache,
+)
 
 MAX_AFFINITY_TERMS = 256
-_BOUND = "pv.kubernetes.io/bind-completed"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _ZONE_LABELS = {  # a volume's label, and the node's label that it is compared with
     **{f"topology.kubernetes.io/{level}": f"topology.kubernetes.io/{level}" for level in ("zone", "region")},
@@ -63,7 +70,7 @@ def volume_needs(cache: ObjectCache, partition: Partition, pod: LivePod) -> Volu
     unprovisioned = []
     for namespace, name in pod.claims:
         claim = _usable_claim(cache, partition, pod, namespace, name)
-        if claim.spec.volume_name and _BOUND in claim.metadata.annotations:
+        if claim.spec.volume_name and names.BIND_COMPLETED in claim.metadata.annotations:
             affinities += _of_volume(cache, claim)
         else:
             affinities += _of_class(cache, claim)
@@ -90,7 +97,7 @@ def _usable_claim(
         raise Held(
             "volume", f"the PersistentVolumeClaim {name}, for its ephemeral volume, belongs to another pod"
         )
-    if "ReadWriteOncePod" in claim.spec.access_modes:
+    if ONE_POD_ONLY in claim.spec.access_modes:
         for other in cache.using_claim.of((namespace, name)).values():
             if other is not pod and (
                 other.seen.node or (other.key in partition.pods and pod.key not in partition.pods)

@@ -98,9 +98,16 @@ class CreatePlaceholder(Write, frozen=True):
 
 
 class Notice(Write, frozen=True):
-    """A write that only informs. It waits for all others, and is not repeated if it fails."""
+    """A write on which no decision rests. It waits for all others, and is not repeated if it fails."""
 
     at_ns: int
+
+
+class DeleteEndedPod(Notice, frozen=True):
+    """A placeholder that has failed keeps its name, which its successor needs."""
+
+    def call(self) -> ApiCall:
+        return DeletePod(self.pod).call()
 
 
 class MarkUnschedulable(Notice, frozen=True):
@@ -151,3 +158,4 @@ class Answer(NamedTuple):
     outcome: Literal["done", "refused", "unknown"]  # `refused` is certain not to have been applied
     message: str = ""
     retry_after_ns: int = 0
+    ended_uid: str = ""  # of a pod that has ended, and has the name of the one to be created

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hindcast.core.kubernetes.objects import PodObject
+from hindcast.core.model.events.cluster import ENDED_PHASES
 from hindcast.core.model.resources import to_ns
 from hindcast.core.shim.cache import COLLECTIONS, CONFIG_MAPS, Collection, Update
 from hindcast.core.shim.writes import Answer, Bind, CreatePlaceholder, Notice, Write
@@ -138,19 +139,20 @@ class ClusterLink:
     async def _attempt(self, write: Write) -> Answer:
         try:
             reply = await self._call(write)
-            if reply.ok or (reply.status == 409 and isinstance(write, CreatePlaceholder)):
+            if reply.ok:
                 return Answer(write, "done")
+            if reply.status == 409 and isinstance(write, CreatePlaceholder):
+                there = await self._read(write)
+                if there.status.phase in ENDED_PHASES:  # which no watch of ours shows
+                    return Answer(write, "unknown", reply.message, ended_uid=there.metadata.uid)
+                return Answer(write, "done")
+            # A refusal is of this attempt only. An earlier bind, whose answer was lost, may have been applied.
             refused = reply.status in _REFUSALS and (
-                not isinstance(write, Bind) or await self._is_unbound(write)
+                not isinstance(write, Bind) or not (await self._read(write)).spec.node_name
             )
-        except ApiFailure as failure:
+        except (ApiFailure, msgspec.DecodeError) as failure:
             return Answer(write, "unknown", str(failure))
         return Answer(write, "refused" if refused else "unknown", reply.message, to_ns(reply.retry_after_s))
 
-    async def _is_unbound(self, bind: Bind) -> bool:
-        """A refusal is of this attempt only. An earlier one, whose answer was lost, may have bound the pod."""
-        body = await self._server.get(bind.pod.path)
-        try:
-            return not msgspec.json.decode(body, type=PodObject).spec.node_name
-        except msgspec.DecodeError:
-            return False
+    async def _read(self, write: Write) -> PodObject:
+        return msgspec.json.decode(await self._server.get(write.pod.path), type=PodObject)

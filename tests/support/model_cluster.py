@@ -11,6 +11,7 @@ from support.kubernetes_objects import YUNIKORN, node_json, pod_json, stamp
 from hindcast.core.history import History
 from hindcast.core.kubernetes.objects import PodObject
 from hindcast.core.kubernetes.sizes import pod_size, to_quantities
+from hindcast.core.model.events.decisions import Ignored
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.replay.rerun import first_divergence, rerun
 from hindcast.core.scheduler.driver import Scheduler
@@ -23,14 +24,15 @@ START_NS = int(datetime.fromisoformat(stamp(0)).timestamp()) * SECOND_NS
 
 class ModelCluster:
     def __init__(self):
+        self.graceful = False  # a running pod that is deleted stays until the test removes it
+        self.admit = lambda spec: spec  # as an admission plugin, which may change a placeholder
         self.objects = {collection: {} for collection in COLLECTIONS}
         self.pods = self.objects[PODS]
         self.unseen = []  # changes that the watches have not delivered
         self.records, self.warnings, self.events, self.writes = [], [], [], []
         self.now_ns, self._versions = START_NS, count(1)
-        self.interfere = lambda write: (
-            None
-        )  # gives an outcome in place of the server's: lost, refused or dropped
+        # It gives an outcome in place of the server's: lost, refused or dropped.
+        self.interfere = lambda write: None
         self.history, self.shim = History(), None
         self.put(NAMESPACES, {"metadata": {"name": "shop"}})
 
@@ -44,6 +46,18 @@ class ModelCluster:
 
     def remove(self, collection, name):
         self.unseen.append((collection, self.objects[collection].pop(name), True))
+
+    def delete(self, name):
+        pod = self.pods[name]
+        if self.graceful and pod["spec"].get("nodeName") and not name.startswith("tg-"):
+            pod["metadata"]["deletionTimestamp"] = stamp(0)
+            self.put(PODS, pod)
+        else:
+            self.remove(PODS, name)
+
+    def resize(self, name, cpu):
+        self.pods[name]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = cpu
+        self.put(PODS, self.pods[name])
 
     def node(self, name, **given):
         self.put(NODES, node_json(name, **given))
@@ -76,12 +90,15 @@ class ModelCluster:
 
     # The scheduler
 
-    def start(self):
+    def start(self, history=None):
         """Also after a crash: all that it knows then is in the log."""
-        self.history = History()
+        self.history = history or History()
         self.history.feed(self.records)
         self.history.listeners.append(lambda step, touched: self.records.extend(step))
         self.shim = Shim(Scheduler(self.history, builtin_manager=False), "hindcast", self.warnings.append)
+        return self.list_anew()
+
+    def list_anew(self):
         self.unseen.clear()
         for collection in sorted(COLLECTIONS, key=lambda each: each is not CONFIG_MAPS):
             listed = [
@@ -112,6 +129,7 @@ class ModelCluster:
 
     def assert_sound(self):
         assert self.history.violations() == []
+        assert [record.event for record in self.records if isinstance(record.event, Ignored)] == []
         assert first_divergence(self.records, rerun(History(), self.records)) is None
 
     def _tick_ns(self):
@@ -119,7 +137,9 @@ class ModelCluster:
         return self.now_ns
 
     def _answer(self, write):
-        trouble = self.interfere(write)
+        trouble, there = self.interfere(write), self.pods.get(write.pod.name)
+        if isinstance(write, w.CreatePlaceholder) and there and there["status"]["phase"] == "Failed":
+            return w.Answer(write, "unknown", ended_uid=there["metadata"]["uid"])
         outcome = (
             "unknown" if trouble == "dropped" else trouble if trouble == "refused" else self._apply(write)
         )
@@ -132,7 +152,7 @@ class ModelCluster:
         if isinstance(write, w.CreatePlaceholder):
             if pod is None:
                 spec = {key: value for key, value in body["spec"].items() if value}
-                self.pod(write.pod.name, meta=deepcopy(body["metadata"]), **spec)
+                self.pod(write.pod.name, meta=deepcopy(body["metadata"]), **self.admit(spec))
             return "done"
         if isinstance(write, w.PostEvent):
             self.events.append((write.pod.name, write.reason, write.note))
@@ -145,8 +165,8 @@ class ModelCluster:
             or version not in (None, target["metadata"]["resourceVersion"])
         ):
             return "unknown"
-        if isinstance(write, w.DeletePod):
-            self.remove(PODS, write.pod.name)
+        if isinstance(write, w.DeletePod | w.DeleteEndedPod):
+            self.delete(write.pod.name)
         elif isinstance(write, w.SelectNode):
             target["metadata"].setdefault("annotations", {}).update(body["metadata"]["annotations"])
             self.put(CLAIMS, target)
@@ -157,17 +177,14 @@ class ModelCluster:
         else:
             pod["spec"]["nodeName"] = write.node
             self.put(PODS, pod)
-            self._assert_fits(write.node)
+            assert not self.excess(write.node), f"{write.node} is overcommitted"
         return "done"
 
-    def _assert_fits(self, name):
-        if node := self.objects[NODES].get(name):
-            sizes = (
-                pod_size(msgspec.convert(self.pods[pod], PodObject))
-                for pod, at in self.placed().items()
-                if at == name
-            )
-            excess = sum(map(Counter, sizes), Counter()) - Counter(
-                to_quantities(node["status"]["allocatable"])
-            )
-            assert not excess, f"{name} is overcommitted"
+    def excess(self, name):
+        """A pod that the scheduler could not know of when it chose the node is named `late-...`."""
+        if (node := self.objects[NODES].get(name)) is None:
+            return {}
+        there = (self.pods[pod] for pod, at in self.placed().items() if at == name and pod[:5] != "late-")
+        pods = (pod for pod in there if pod["status"]["phase"] != "Failed")
+        used = sum((Counter(pod_size(msgspec.convert(pod, PodObject))) for pod in pods), Counter())
+        return used - Counter(to_quantities(node["status"]["allocatable"]))

@@ -74,6 +74,8 @@ def test_the_manual_s_gang_waits_survives_a_kill_and_runs(control_plane, serving
             assert (waiting["worker-1"], client.is_ready()) == ("gang", True)
             assert client.send_batch({"type": "wait"}).status_code == 409
             eventually(lambda: conditions_of(control_plane, "lost") == ["Unschedulable"])
+        evicted = f"{pods()}/{min(placed(control_plane))}"
+        control_plane.patch(f"{evicted}/status", {"status": {"phase": "Failed"}})
         with serving(log) as (process, _):
             control_plane.post(NODES, node("second", cpu="100m"))
             eventually(lambda: placed(control_plane).keys() == {"worker-0", "worker-1", "worker-2"})

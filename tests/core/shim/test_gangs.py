@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support.kubernetes_objects import YUNIKORN
+from support.kubernetes_objects import YUNIKORN, container
 from support.model_cluster import ModelCluster
 
 from hindcast.core.shim.cache import PODS
@@ -157,3 +157,27 @@ def test_a_placeholder_has_a_valid_name_and_the_group_s_constraints(cluster):
 def test_task_groups_that_are_refused(groups):
     with pytest.raises(ValueError, match=r"\w"):
         read_task_groups(json.dumps(groups))
+
+
+@pytest.mark.parametrize("crashes", [True, False])
+def test_a_gang_starts_though_an_admission_plugin_enlarges_its_placeholders(cluster, crashes):
+    cluster.node("a", memory="1Gi")
+    cluster.admit = lambda spec: spec | {"containers": [container(cpu="1", memory="1Mi")]}
+    submit(cluster, "gangSchedulingStyle=Hard")
+    cluster.start()
+    for _ in range(12):
+        cluster.turn()
+        if crashes:
+            cluster.start()
+
+    assert (len(cluster.placed("worker")), placeholders(cluster)) == (3, set())
+
+
+def test_a_placeholder_that_has_failed_makes_way_for_a_new_one(cluster):
+    cluster.node("a", cpu="2")
+    submit(cluster, "gangSchedulingStyle=Hard")
+    evicted = cluster.pods[min(cluster.start().run().placed())]
+    cluster.put(PODS, evicted | {"status": {"phase": "Failed"}})
+    cluster.run().node("b", cpu="1")
+
+    assert (len(cluster.run().placed("worker")), placeholders(cluster)) == (3, set())

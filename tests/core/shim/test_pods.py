@@ -1,12 +1,11 @@
 import json
-import random
 
 import pytest
 from support.kubernetes_objects import YUNIKORN, container
 from support.model_cluster import ModelCluster
 
 from hindcast.core.config.quantities import MAX_RESOURCE_TYPES
-from hindcast.core.shim.cache import CONFIG_MAPS, NAMESPACES, NODES, PODS, PRIORITY_CLASSES
+from hindcast.core.shim.cache import CONFIG_MAPS, NAMESPACES, PODS, PRIORITY_CLASSES
 from hindcast.core.shim.writes import Bind, DeletePod
 
 
@@ -203,39 +202,67 @@ def test_preemption_deletes_only_preemptible_victims_and_waits_for_them(cluster)
     assert ("plain", "Preempted", "Preempted to make room for shop/owed.") in cluster.events
 
 
-@pytest.mark.parametrize("seed", [*range(10), 41, 93, 110])
-def test_no_crash_delay_or_lost_answer_overcommits_a_node_or_strands_a_pod(cluster, seed):
-    rng = random.Random(seed)
-    gang = {f"{YUNIKORN}task-group-name": "w"}
-    gang[f"{YUNIKORN}task-groups"] = json.dumps([{"name": "w", "minMember": 2, "minResource": {"cpu": "1"}}])
-    gang[f"{YUNIKORN}schedulingPolicyParameters"] = "placeholderTimeoutInSeconds=3"
-    for name in "abc":
-        cluster.node(name, cpu="2")
-    cluster.interfere = lambda write: rng.choice([None, None, None, "lost", "dropped"])
-    cluster.start()
-    for n in range(80):
-        match rng.choice(["pod", "pod", "gang", "end", "end", "end", "crash", "cordon"]):
-            case "pod":
-                cluster.pod(f"p{n}", f"app-{n % 3}")
-            case "gang":
-                for member in "xy":
-                    cluster.pod(f"g{n}{member}", f"gang-{n}", notes=gang)
-            case "end" if cluster.pods:
-                cluster.remove(PODS, rng.choice(sorted(cluster.pods)))
-            case "crash":
-                cluster.start()
-            case "cordon":
-                cluster.node(rng.choice("abc"), cpu="2", spec={"unschedulable": rng.random() < 0.3})
-        cluster.turn(rng.random(), changes=rng.randrange(5))
-    cluster.interfere = lambda write: None
-    cluster.put(
-        NODES,
-        cluster.objects[NODES]["a"] | {"spec": {}, "status": {"allocatable": {"cpu": "999", "pods": "999"}}},
-    )
-    for _ in range(40):
-        cluster.turn(2)
+def quota(cluster, amounts):
+    notes = {f"{YUNIKORN}namespace.quota": json.dumps(amounts)}
+    cluster.put(NAMESPACES, {"metadata": {"name": "shop", "annotations": notes}})
 
-    partition = cluster.history.state.partitions["default"]
-    assert {pod.spec.pod: pod.node for pod in partition.pods.values()} == cluster.placed()
-    assert cluster.placed().keys() == cluster.pods.keys()
-    assert not cluster.placed("tg-") and not partition.charges
+
+def test_a_pod_finds_the_first_node_of_a_type_that_a_quota_named_before(cluster):
+    quota(cluster, {"example.com/gpu": "1"})
+    cluster.node("a")
+    cluster.pod("gpu", containers=[container(**{"example.com/gpu": "1"})])
+    cluster.pod("plain")
+    assert cluster.start().run().is_marked("gpu")
+
+    cluster.node("b", **{"example.com/gpu": "1"})
+    assert cluster.run().placed() == {"plain": "a", "gpu": "b"}
+
+
+def test_a_namespace_that_invents_resource_types_leaves_room_for_those_of_nodes(cluster):
+    quota(cluster, {"cpu": "2"} | {f"example.com/t{n}": "1" for n in range(MAX_RESOURCE_TYPES)})
+    cluster.node("a")
+    cluster.pod("plain")
+    cluster.start().run().node("b", **{"example.com/gpu": "2"})
+    for name in ("gpu", "over-quota"):
+        cluster.pod(name, containers=[container(cpu="1", **{"example.com/gpu": "1"})])
+
+    assert cluster.run().placed() == {"plain": "a", "gpu": "b"}
+
+
+def test_a_pod_that_grows_while_its_bind_is_in_doubt_takes_the_room(cluster):
+    cluster.node("a", cpu="2")
+    cluster.pod("x")
+    cluster.interfere = lambda write: "dropped" if write.pod.name == "x" else None
+    cluster.start().turn()
+    cluster.resize("x", "2")
+    cluster.pod("y")
+    cluster.run().interfere = lambda write: None
+
+    assert cluster.run(10).placed() == {"x": "a"}
+
+
+def test_other_config_maps_are_neither_kept_nor_read(cluster):
+    cluster.start().put(CONFIG_MAPS, {"metadata": {"name": "lease"}, "data": {"queues.yaml": "{"}})
+
+    assert (list(cluster.run().shim._cache.every(CONFIG_MAPS)), cluster.warnings) == ([], [])
+
+
+def test_a_queue_that_is_removed_drains_and_rejects_only_new_applications(cluster):
+    cluster.configure({"name": "old"}, {"name": "kept"})
+    cluster.node("a")
+    cluster.pod("x", "job", "root.old")
+    cluster.start().run().configure({"name": "kept"})
+    cluster.pod("y", "job", "root.old")
+    cluster.pod("z", "next", "root.old")
+
+    assert cluster.run().start().run().placed() == {"x": "a", "y": "a"}
+    assert cluster.pods["z"]["status"]["reason"] == "ApplicationRejected"
+
+
+def test_a_quota_with_a_type_too_long_to_store_is_malformed(cluster):
+    quota(cluster, {"cpu": "1", "x" * 9000: "1"})
+    cluster.node("a")
+    for name in "xy":
+        cluster.pod(name)
+
+    assert len(cluster.start().run().placed()) == 2

@@ -1,8 +1,9 @@
+import msgspec
 import pytest
 from support.model_cluster import ModelCluster
 
 from hindcast.core.kubernetes.names import SELECTED_NODE
-from hindcast.core.shim.cache import CLAIMS, CSI_NODES, PODS, STORAGE_CLASSES, VOLUMES
+from hindcast.core.shim.cache import CLAIMS, CSI_NODES, PODS, STORAGE_CLASSES, VOLUMES, Update
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -145,3 +146,38 @@ def test_an_ephemeral_volume_s_claim_must_be_the_pod_s_own(cluster):
     body["metadata"]["ownerReferences"] = [{"uid": cluster.pods["x"]["metadata"]["uid"]}]
     cluster.put(CLAIMS, body)
     assert cluster.run().placed() == {"x": "a"}
+
+
+def test_a_claim_for_one_pod_passes_on_when_the_first_is_held_back(cluster):
+    for name, modes in (("data", ["ReadWriteOncePod"]), ("logs", [])):
+        claim(cluster, name, accessModes=modes)
+        provision(cluster, name, "a")
+    cluster.pod("x", cpu="99", **using("data", "logs"))
+    cluster.pod("y", **using("data"))
+    assert cluster.run().placed() == {}
+
+    cluster.remove(CLAIMS, "logs")
+    assert cluster.run().placed() == {"y": "a"}
+
+
+def test_a_pod_that_grows_while_its_volume_is_provisioned_waits_for_room(cluster):
+    claim(cluster, "data")
+    cluster.pod("x", **using("data"))
+    cluster.run().resize("x", "5")
+    provision(cluster, "data", "b")
+
+    assert cluster.run().placed() == {}
+
+
+def test_a_change_is_compared_only_with_the_pods_that_it_can_affect(cluster):
+    for name in ("shared", "own"):
+        claim(cluster, name)
+        provision(cluster, name, "a")
+    for name in "xyz":
+        cluster.pod(name, cpu="99", **using("shared"))
+    cluster.run()
+    for collection, name in ((PODS, "x"), (VOLUMES, "pv-own")):
+        body = msgspec.convert(cluster.objects[collection][name], collection.kind)
+        cluster.shim.update(Update(collection, [(body, False)]))
+
+    assert cluster.shim._cache.stale.pods == {cluster.pods["x"]["metadata"]["uid"]}
