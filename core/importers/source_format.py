@@ -31,6 +31,8 @@ class SourceFormat:
     platform = "Kubernetes"  # one log cannot hold the history of two platforms
     from_scheduler = True  # False for what the cluster says, whichever scheduler it runs
     rank: int  # of two reports with the same time, that of the lower rank is taken first
+    # For a source whose records before --since are still needed: its source events, as if it began then.
+    begun_at: Callable[[Iterable[SourceEvent], int], Iterator[SourceEvent]] | None = None
 
 
 class LogFormat(SourceFormat):
@@ -42,6 +44,7 @@ class LogFormat(SourceFormat):
     holds_json = True  # its parser decodes JSON, so the nesting of each line is checked
     # Whether an export of it may be in a query's order. If not, a time that steps back is a clock's.
     exportable = True
+    has_many_writers = False  # so its lines are sorted by time, and files of one time need share none
 
     # Pairs of texts. Where two lines of one instant hold them, that with the first was written first.
     written_in_order: tuple[tuple[str, str], ...] = ()

@@ -27,6 +27,13 @@ UNREAD_FILES = (
         "an archive, to be unpacked first", r"(?s)\A(?:PK\x03\x04|.{200,257}ustar[\0 ])", misleads=True
     ),
     UnreadFile("an empty list, such as the usage of no group", r"\A\s*(?:\[\s*]|null)\s*\Z"),
+    UnreadFile(
+        "a list in which Kubernetes found nothing", r'\A\s*\{[^[]{0,200}"items": ?\[\]|(?m:^items: \[\])'
+    ),
+    UnreadFile(
+        "the table AKSAudit in rows and columns; save it with `az monitor log-analytics query -o json`",
+        r'\A.*\bAuditId\b.*\bObjectRef\b|"name": ?"AuditId"',
+    ),
     UnreadFile("a web page", r"(?i)\A\s*<(?:!doctype )?html", misleads=True),
     # YuniKorn and Kubernetes
     UnreadFile("a queue configuration, which goes with --config", r"(?m)^ *partitions: *\r?$"),

@@ -67,13 +67,12 @@ class DocumentEvents:
         # Dumps from before that end are a source apart, which is skipped or refused as a whole.
         moments: dict[tuple[int, bool], list[_StoredEvent]] = {}
         for file in self._files:
-            events = [
-                e
-                for e in file.events
-                if (since_ns or 0) <= e.at_ns <= (e.at_ns if until_ns is None else until_ns)
-            ]
+            until = [e for e in file.events if until_ns is None or e.at_ns <= until_ns]
+            events = [e for e in until if e.at_ns >= (since_ns or 0)]
             if file.events and not events:
                 file.summary.used, file.summary.ignored = 0, file.summary.used + file.summary.ignored
+            elif since_ns and file.format.begun_at:
+                yield file.format.rank, file.format.begun_at(map(self._load, until), since_ns)
             elif file.format.is_stream:
                 yield file.format.rank, map(self._load, events)
             else:

@@ -122,8 +122,10 @@ class Evidence(ExitStack):
     def parsed_log(
         self, format_: LogFormat, since_ns: int | None, until_ns: int | None
     ) -> Iterator[SourceEvent]:
-        blocks = within(stitch(self._pieces[format_], self._warn), since_ns, until_ns)
-        return parsed(format_.parser(self._zone), blocks)
+        parser, blocks = format_.parser(self._zone), stitch(self._pieces[format_], self._warn)
+        if since_ns and format_.begun_at:
+            return format_.begun_at(parsed(parser, within(blocks, None, until_ns)), since_ns)
+        return parsed(parser, within(blocks, since_ns, until_ns))
 
     def longest_log(self) -> LogFormat | None:
         def lines(format_: LogFormat) -> int:
@@ -186,15 +188,17 @@ class Evidence(ExitStack):
 
     def _add_log(self, summary: FileSummary, format_: LogFormat, layout: Layout, text: Text) -> None:
         name = summary.path
+        is_export = format_.exportable and layout.container is not SavedAs.PLAIN and not layout.terminated
         file = SavedFile(
             summary,
             origin=f"{name}:record" if layout.container in (SavedAs.JSON, SavedAs.YAML) else name,
             read=partial(format_.dated, lambda: format_.lines(text(), layout, name, self._warn), self._zone),
             clock=format_.clock(self._zone),
-            exported=format_.exportable and layout.container is not SavedAs.PLAIN and not layout.terminated,
+            exported=is_export or format_.has_many_writers,
             holds_json=format_.holds_json,
             opens_piece=format_.is_header,
             written_in_order=format_.written_in_order,
+            has_many_writers=format_.has_many_writers,
         )
         if not (pieces := order.cut(file, self._spool)):
             raise Unrecognised(name, f"it begins as a {format_.id}, but holds no whole record with a time")

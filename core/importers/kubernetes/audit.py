@@ -26,11 +26,12 @@ from hindcast.core.importers.wrappers.unwrap import Numbered
 from hindcast.core.kubernetes.describe import is_phase, stamp_ns
 from hindcast.core.kubernetes.objects import NodeObject, PodObject
 from hindcast.core.model.events.cluster import NodeSeen, PodSeen
+from hindcast.core.text.input_limits import check_nesting
 
 AUDIT_LOG = "Kubernetes audit log"
 
 _WRITES = frozenset({"create", "update", "patch", "delete", "deletecollection"})
-_STAMP = re.compile(r'"(?:stageTimestamp|timestamp)": ?"([^"]{20,40})"')
+_STAMP = re.compile(r'"(?:stageTimestamp|StageReceivedTime|timestamp)": ?"([^"]{20,40})"')
 _GOOGLE_METHOD = re.compile(r"io\.k8s\.core\.v1\.(\w+)\.(?:(\w+)\.)?(\w+)")
 _GOOGLE_NAME = re.compile(r"core/v1/(?:namespaces/([^/]+)/)?\w+(?:/([^/]+))?")
 
@@ -74,7 +75,21 @@ class _AuditRecord(Struct, rename="camel"):
     proto_payload: _GoogleCall | None = None
 
 
-_decode = msgspec.json.Decoder(_AuditRecord).decode
+class _AzureRow(Struct, rename="pascal"):
+    """The same facts, as columns of `AKSAudit`. A query gives each nested one as JSON in a string."""
+
+    stage: str = ""
+    verb: str = ""
+    request_uri: str = ""
+    user: Any = None
+    object_ref: Any = None
+    response_status: Any = None
+    request_object: Any = None
+    response_object: Any = None
+
+
+_decode_record = msgspec.json.Decoder(_AuditRecord).decode
+_decode_row = msgspec.json.Decoder(_AzureRow).decode
 
 
 def record_time(line: str) -> int | None:
@@ -107,9 +122,14 @@ class AuditParser:
             yield from events
 
 
-def _changes(at_ns: int, origin: str, record: _AuditRecord) -> Iterator[SourceEvent]:
+def _decode(line: str) -> _AuditRecord:
+    record = _decode_record(line)
     if record.proto_payload:
-        record = _from_google(record.proto_payload)
+        return _from_google(record.proto_payload)
+    return record if record.stage else _from_azure(_decode_row(line))
+
+
+def _changes(at_ns: int, origin: str, record: _AuditRecord) -> Iterator[SourceEvent]:
     target, response = record.object_ref, record.response_object
     done = record.stage == "ResponseComplete" and 200 <= record.response_status.code < 300
     if not done or record.verb not in _WRITES or target.api_group or "dryRun=" in record.request_uri:
@@ -167,6 +187,27 @@ def _from_google(call: _GoogleCall) -> _AuditRecord:
         request_object=call.request,
         response_object=call.response,
     )
+
+
+def _from_azure(row: _AzureRow) -> _AuditRecord:
+    return _AuditRecord(
+        row.stage,
+        row.verb,
+        row.request_uri,
+        msgspec.convert(_column(row.user), _Caller),
+        msgspec.convert(_column(row.object_ref), _Target),
+        msgspec.convert(_column(row.response_status), _RequestOutcome),
+        _column(row.request_object),
+        _column(row.response_object),
+    )
+
+
+def _column(value: Any) -> dict[str, Any]:
+    """Empty for one that holds no object."""
+    if isinstance(value, str) and value.startswith("{"):
+        check_nesting(value, "a column of AKSAudit")
+        value = msgspec.json.decode(value)
+    return value if isinstance(value, dict) else {}
 
 
 def _field(value: Any, *path: str) -> Any:

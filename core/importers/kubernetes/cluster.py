@@ -10,18 +10,20 @@ from msgspec.structs import astuple, replace
 
 from hindcast.core.importers.kubernetes.cluster_events import (
     SawBackdated,
+    SawClusterSource,
     SawListed,
     SawNode,
     SawPod,
     SawPodDeletion,
     SawPodRemark,
+    pod_name,
 )
 from hindcast.core.importers.kubernetes.placements import Placements
 from hindcast.core.importers.source_events import ClusterEvent, SawPodList, SourceEvent
 from hindcast.core.importers.timeline.memory import Latest
 from hindcast.core.importers.timeline.pod_check import compare_watched_pod
 from hindcast.core.importers.timeline.state import ImportState
-from hindcast.core.model.cluster import Seen, news_in
+from hindcast.core.model.cluster import Seen, news_in, updated
 from hindcast.core.model.events.cluster import ENDED_PHASES, NodeDeleted, NodeSeen, PodDeleted, PodSeen
 
 
@@ -31,7 +33,7 @@ class ClusterTracker:
     def __init__(self, importer: ImportState, placements: Placements | None) -> None:
         self._importer, self._state, self._placements = importer, importer.state, placements
         self._versions: dict[str, int] = {}  # of live pods and nodes
-        self._keys = {_name(real.seen): key for key, real in self._state.cluster.pods.items()}
+        self._keys = {pod_name(real.seen): key for key, real in self._state.cluster.pods.items()}
         self._deleted_pods = Latest[None]()
         self._deleted_nodes = Latest[int]()  # with their last versions, since a name can come back
         self._remarks = Latest[SawPodRemark]()  # on pods that nothing has described yet
@@ -64,23 +66,35 @@ class ClusterTracker:
         self._last_list = seen
         if not self.follows_changes:
             partition = self._importer.partition
-            for key in self._absent_from(seen):
+            for key in self._absent_from_list(seen):
                 if self._placements or not (key in partition.pods or key in partition.charges):
                     self._delete_pod(seen, key)
 
     def finish(self) -> None:
         if last := self._last_list:
-            for key in self._absent_from(last):
+            for key in self._absent_from_list(last):
                 self._delete_pod(last, key)
 
-    def _absent_from(self, listed: SawPodList) -> list[str]:
-        pods = self._state.cluster.pods
-        namespaces = {real.name.partition("/")[0] for real in listed.pods.values()}
+    def watched_again(self, seen: SawClusterSource) -> None:
+        """What a later watch does not begin with went while nobody watched."""
+        for key in self._absent_from(seen.pods, seen.at_ns):
+            self._delete_pod(seen, key)
+        known = self._state.cluster.nodes.keys()
+        for name in sorted(known - seen.nodes) if known & seen.nodes else ():
+            self._delete_node(seen, name)
+
+    def _absent_from_list(self, listed: SawPodList) -> list[str]:
+        pods = {key: real.name.partition("/")[0] for key, real in listed.pods.items()}
+        return self._absent_from(pods, listed.at_ns)
+
+    def _absent_from(self, listed: dict[str, str], at_ns: int) -> list[str]:
+        """`listed` has each pod's namespace. If they all share one, no other is taken to have been listed."""
+        namespaces = set(listed.values())
         return [
             key
-            for key, real in pods.items()
-            if key not in listed.pods
-            and real.created_ns < listed.at_ns
+            for key, real in self._state.cluster.pods.items()
+            if key not in listed
+            and real.created_ns < at_ns
             and (len(namespaces) > 1 or real.seen.namespace in namespaces)
         ]
 
@@ -96,7 +110,7 @@ class ClusterTracker:
 
     def _deletion_accepted(self, seen: SawPodDeletion) -> None:
         if real := self._state.cluster.pods.get(self._key_of(seen.pod)):
-            if seen.at_once or real.has_ended or not real.seen.node:
+            if seen.removes(real.seen):
                 self._deleted_pods.put(real.key, None)
                 self._delete_pod(seen, real.key)
             else:
@@ -126,6 +140,9 @@ class ClusterTracker:
             ends = about.phase in ENDED_PHASES
             self._describe_pod(seen, about if ends else _unknown_part(about, real.seen))
         elif about.pod and about.key not in self._deleted_pods:
+            for at_ns, stage in seen.later:
+                if at_ns < seen.at_ns:  # before the history begins, so it is no part of that
+                    about = updated(about, stage)
             self._describe_pod(seen, about)
 
     def _describe_pod(self, seen: SourceEvent, about: PodSeen) -> None:
@@ -136,7 +153,7 @@ class ClusterTracker:
             return
         self._importer.write(seen, news)
         if news.pod:
-            self._keys[_name(pods[about.key].seen)] = about.key
+            self._keys[pod_name(pods[about.key].seen)] = about.key
         if remark := self._remarks.pop(about.key, None):
             self._remarked(remark)
         if self._placements:
@@ -147,7 +164,7 @@ class ClusterTracker:
     def _delete_pod(self, seen: SourceEvent, key: str) -> None:
         self._versions.pop(key, None)
         if real := self._state.cluster.pods.get(key):
-            if self._keys.get(name := _name(real.seen)) == key:
+            if self._keys.get(name := pod_name(real.seen)) == key:
                 del self._keys[name]
             self._importer.write(seen, PodDeleted(key))
             if self._placements:
@@ -181,7 +198,7 @@ class ClusterTracker:
             self._placements.remove_node(seen, name)
 
     def _key_of(self, about: PodSeen) -> str:
-        return about.key or self._keys.get(_name(about), "")
+        return about.key or self._keys.get(pod_name(about), "")
 
     def _is_stale(self, key: str, version: int) -> bool:
         if version and version < self._versions.get(key, 0):
@@ -189,10 +206,6 @@ class ClusterTracker:
         if version:
             self._versions[key] = version
         return False
-
-
-def _name(about: PodSeen) -> tuple[str | None, str | None]:
-    return about.namespace, about.pod
 
 
 def _onwards(about: PodSeen, known: PodSeen) -> PodSeen:

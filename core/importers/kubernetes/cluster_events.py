@@ -8,7 +8,7 @@ from typing import Literal
 from hindcast.core.importers.source_events import ClusterEvent
 from hindcast.core.kubernetes.describe import describe_node, describe_pod
 from hindcast.core.kubernetes.objects import Metadata, NodeObject, PodObject
-from hindcast.core.model.events.cluster import Hold, NodeSeen, PodSeen
+from hindcast.core.model.events.cluster import ENDED_PHASES, Hold, NodeSeen, PodSeen
 
 Kind = Literal["Pod", "Node"]
 
@@ -17,6 +17,9 @@ class SawClusterSource(ClusterEvent):
     """A source of changes begins here, or begins again."""
 
     kind: str  # such as "Kubernetes watch"
+    # What a watch begins with.
+    pods: dict[str, str] = {}  # each UID's namespace
+    nodes: frozenset[str] = frozenset()
 
 
 class SawPod(ClusterEvent):
@@ -33,6 +36,9 @@ class SawPodDeletion(ClusterEvent):
     pod: PodSeen
     at_once: bool
 
+    def removes(self, known: PodSeen) -> bool:
+        return self.at_once or known.phase in ENDED_PHASES or not known.node
+
 
 class SawNode(ClusterEvent):
     node: NodeSeen
@@ -44,6 +50,7 @@ class SawBackdated(ClusterEvent):
     """What a later list shows to have been true already. It only fills in what is unknown."""
 
     about: PodSeen | NodeSeen
+    later: tuple[tuple[int, PodSeen], ...] = ()  # with a pod's creation: its bind and its end, and when
     is_inferred = True
 
 
@@ -82,6 +89,10 @@ def saw_node(at_ns: int, origin: str, node: NodeObject, deleted: bool = False) -
     """Raises ValueError, as `saw_pod`."""
     text = f"node {node.metadata.name} {'is deleted' if deleted else 'exists'}"
     return SawNode(at_ns, origin, text, describe_node(node), _version(node.metadata), deleted)
+
+
+def pod_name(about: PodSeen) -> tuple[str | None, str | None]:
+    return about.namespace, about.pod
 
 
 def _has_run_out(about: Metadata) -> bool:

@@ -8,7 +8,14 @@ books into a violation. That is sound only while one of the scheduler's own sour
 from hindcast.core.importers.kubernetes.cluster import ClusterTracker
 from hindcast.core.importers.kubernetes.cluster_events import SawClusterSource, SawConfig, SawPod
 from hindcast.core.importers.kubernetes.placements import Placements
-from hindcast.core.importers.source_events import ClusterEvent, SawAlive, SawLost, SawPodList, SourceEvent
+from hindcast.core.importers.source_events import (
+    ClusterEvent,
+    SawAlive,
+    SawEnd,
+    SawLost,
+    SawPodList,
+    SourceEvent,
+)
 from hindcast.core.importers.timeline import pod_check
 from hindcast.core.importers.timeline.allocations import write_held
 from hindcast.core.importers.timeline.feeds import CoverageTracker, SourceFeed
@@ -31,17 +38,19 @@ class ClusterFeeds:
         cluster = importer.state.cluster
         self._heard_ns = importer.state.now_ns if cluster.pods or cluster.nodes else 0
         self._has_begun = False
+        self._following: set[SourceFeed] = set()  # the sources of changes that have begun, and not ended
 
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
         if isinstance(seen, SawClusterSource):
-            feed.kind, feed.of_changes, self._tracker.follows_changes = seen.kind, True, True
-            if self._heard_ns and seen.at_ns > self._heard_ns + SECOND_NS and not self._has_begun:
-                self._lost(seen, "nothing was heard from Kubernetes for this time")
+            self._source_began(feed, seen)
+        elif isinstance(seen, SawEnd):
+            self._following.discard(feed)
         elif feed.of_changes and seen.at_ns + SECOND_NS <= self._overlap.end_ns:
             self._overlap.skipped += isinstance(
                 seen, ClusterEvent
             )  # within that second, a repeat is harmless
         elif isinstance(seen, SawLost):
+            self._following |= {feed} if feed.of_changes else set()
             self._lost(seen, seen.reason)
         elif isinstance(seen, SawAlive) and feed.of_changes and self._has_begun:
             self._heard_ns = max(self._heard_ns, seen.at_ns)  # a live watch is well, and has had no change
@@ -64,6 +73,15 @@ class ClusterFeeds:
 
     def finish(self) -> None:
         self._tracker.finish()
+
+    def _source_began(self, feed: SourceFeed, seen: SawClusterSource) -> None:
+        tracker = self._tracker
+        follows_on = not self._has_begun or (tracker.follows_changes and not self._following)
+        feed.kind, feed.of_changes, tracker.follows_changes = seen.kind, True, True
+        self._following.add(feed)
+        if follows_on and 0 < self._heard_ns < seen.at_ns - SECOND_NS:
+            self._lost(seen, "nothing was heard from Kubernetes for this time")
+            tracker.watched_again(seen)
 
     def _configured(self, seen: SawConfig) -> None:
         state = self._importer.state

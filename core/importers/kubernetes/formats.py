@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 from hindcast.core.importers.kubernetes.audit import AuditParser, record_time
 from hindcast.core.importers.kubernetes.lists import read_list
+from hindcast.core.importers.kubernetes.since import begun_at
 from hindcast.core.importers.kubernetes.watch import read_watch
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.source_format import DocumentFormat, LogFormat
@@ -54,6 +55,7 @@ class WatchStream(DocumentFormat):
     from_scheduler = False
     rank = 65
     is_stream = True
+    begun_at = staticmethod(begun_at)
 
     def recognises(self, outline: Outline) -> bool:
         kinds = outline.values("object.kind") or (
@@ -70,6 +72,8 @@ class AuditLog(LogFormat):
     title = "the API server's audit log"
     from_scheduler = False
     rank = 60
+    has_many_writers = True
+    begun_at = staticmethod(begun_at)
     line_start = own_line = re.compile(
         r'\{\\?"kind\\?": ?\\?"Event\\?", ?\\?"apiVersion\\?": ?\\?"audit\.k8s\.io\\?/'
     )
@@ -77,7 +81,8 @@ class AuditLog(LogFormat):
     def record_path(self, outline: Outline) -> str | None:
         for path, prefix in (("", ""), ("item", "item."), ("items.item", "items.item.")):
             methods = outline.values(f"{prefix}protoPayload.methodName")
-            if outline.has(f"{prefix}auditID") or any(str(name).startswith("io.k8s.") for name in methods):
+            has_id = outline.has(f"{prefix}auditID") or outline.has(f"{prefix}AuditId")
+            if has_id or any(str(name).startswith("io.k8s.") for name in methods):
                 return path
         return None
 

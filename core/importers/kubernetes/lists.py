@@ -87,8 +87,9 @@ class _ListReader:
             stages.append((pod_bound_ns(pod), f"was bound to {now.node}", PodSeen(now.key, node=now.node)))
         if now.phase in ENDED_PHASES:
             stages.append((changed_ns, f"had {now.phase}", PodSeen(now.key, phase=now.phase)))
+        later = tuple((at_ns, about) for at_ns, _, about in stages[1:] if at_ns)
         return [
-            SawBackdated(at_ns, origin, f"pod {now.namespace}/{now.pod} {what}", about)
+            SawBackdated(at_ns, origin, f"pod {now.namespace}/{now.pod} {what}", about, later)
             for at_ns, what, about in stages
             if at_ns and now.created_ns
         ]

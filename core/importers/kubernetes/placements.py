@@ -5,11 +5,14 @@ Whoever placed the pods, they are written as YuniKorn would have named them, so 
 its node from its bind until it ends, whether or not that node exists.
 """
 
+from typing import Literal
+
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.timeline.objects import ensure_node, ensure_queue
 from hindcast.core.importers.timeline.state import ImportState
 from hindcast.core.model.cluster import ClusterPod
 from hindcast.core.model.events import decisions as d
+from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.cluster import NodeSeen, PodSeen
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Pod
@@ -24,13 +27,13 @@ class Placements:
         importer, about = self._importer, real.seen
         pod = importer.partition.pods.get(real.key)
         if pod is None:
-            if real.has_ended or about.hold == "scheduling_gate" or not (about.app and about.resources):
-                return
-            pod = self._ask(seen, real, about.app, is_new)
-        elif about.resources and about.resources != pod.spec.resources:
+            if about.app and about.resources and not real.has_ended and about.hold != "scheduling_gate":
+                self._ask(seen, real, about.app, is_new)
+            return
+        if about.resources and about.resources != pod.spec.resources:
             importer.write(seen, d.PodChanged(pod.key, pod.app.id, about.resources))
         if about.node and pod.phase == "pending":
-            self._allocate(seen, pod, about.node)
+            importer.write_step(seen, *self._allocation(seen, pod.key, pod.app.id, about.node, "scheduled"))
         if real.has_ended:
             self._end(seen, pod)
 
@@ -48,7 +51,7 @@ class Placements:
         if name in self._importer.partition.nodes:
             self._importer.write(seen, d.NodeRemoved(name))
 
-    def _ask(self, seen: SourceEvent, real: ClusterPod, app: str, is_new: bool) -> Pod:
+    def _ask(self, seen: SourceEvent, real: ClusterPod, app: str, is_new: bool) -> None:
         importer, about = self._importer, real.seen
         if app not in importer.partition.apps:
             self._add_app(seen, app, about)
@@ -63,8 +66,9 @@ class Placements:
             created_ns=real.created_ns if is_older else None,
             recovered=bool(about.node),
         )
-        importer.write(seen, ask)
-        return importer.partition.pods[real.key]
+        # One that is met on its node is placed in the same step, because how long it waited is unknown.
+        placed = self._allocation(seen, real.key, app, about.node, "recovered") if about.node else []
+        importer.write_step(seen, ask, *placed)
 
     def _add_app(self, seen: SourceEvent, app: str, about: PodSeen) -> None:
         importer, tags = self._importer, {"namespace": about.namespace or ""}
@@ -81,14 +85,12 @@ class Placements:
         added = d.AppAdded(app, queue, about.user, groups, tags=tags)
         importer.write_step(seen, added, d.AppStateChanged(app, "Accepted"))
 
-    def _allocate(self, seen: SourceEvent, pod: Pod, node: str) -> None:
-        importer, app = self._importer, pod.app
-        ensure_node(importer, seen, node)
-        allocated = d.Allocated(pod.key, app.id, node, "recovered" if pod.spec.recovered else "scheduled")
-        if app.state == "Running":
-            importer.write(seen, allocated)
-        else:
-            importer.write_step(seen, allocated, d.AppStateChanged(app.id, "Running"))
+    def _allocation(
+        self, seen: SourceEvent, key: str, app: str, node: str, how: Literal["recovered", "scheduled"]
+    ) -> list[Event]:
+        ensure_node(self._importer, seen, node)
+        runs = self._importer.partition.apps[app].state == "Running"
+        return [d.Allocated(key, app, node, how), *([] if runs else [d.AppStateChanged(app, "Running")])]
 
     def _end(self, seen: SourceEvent, pod: Pod) -> None:
         importer, app = self._importer, pod.app

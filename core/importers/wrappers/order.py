@@ -46,6 +46,7 @@ class SavedFile(Struct):
     holds_json: bool = False
     opens_piece: Callable[[str], bool] | None = None
     written_in_order: tuple[tuple[str, str], ...] = ()  # as in `LogFormat`
+    has_many_writers: bool = False  # likewise
     lines: int = 0
 
 

@@ -123,7 +123,8 @@ def _union(pieces: list[Piece], warn: Warn) -> Iterator[Block]:
         for numbers, lines in in_blocks(row[1:] for row in rows):
             yield Block(pieces[index].file, numbers, lines)
     names = dict.fromkeys(piece.file.summary.path for piece in pieces)
-    if len(names) > 1 and repeated == sum(piece.file.summary.repeated for piece in pieces):
+    share_none = len(names) > 1 and repeated == sum(piece.file.summary.repeated for piece in pieces)
+    if share_none and not pieces[0].file.has_many_writers:
         warn(
             f"{' and '.join(names)} cover the same time but share no line. They were merged by time; "
             "if they come from different schedulers, import them separately."

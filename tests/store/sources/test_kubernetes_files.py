@@ -82,15 +82,19 @@ LIFE = [
         "\n".join(json.dumps({"type": change, "object": body}, indent=4) for change, body in LIFE),
         "\n".join(json.dumps(body, indent=4) for _, body in LIFE),
         yaml.safe_dump_all(body for _, body in LIFE),
+        "".join(
+            json.dumps(body, indent=4) + ("\nerror: unexpected EOF\n" if n == 2 else "\n")
+            for n, (_, body) in enumerate(LIFE)
+        ),
     ],
-    ids=["API", "kubectl with events", "kubectl", "kubectl YAML"],
+    ids=["API", "kubectl with events", "kubectl", "kubectl YAML", "kubectl with errors"],
 )
 def test_a_watch_alone_gives_placements_and_waits(imported, text):
     rows = imported(text)
 
     assert rows(PLACED) == [("a", "n1")]
     assert rows(EVER_PLACED) == [("a", "n1"), ("old", "n1")]
-    assert [row for row in rows(WAITS) if row[0] != "old"] == [("a", "allocated", 4), ("b", "waiting", 9)]
+    assert rows(WAITS) == [("a", "allocated", 4), ("b", "waiting", 9)]
     assert rows("select distinct queue from allocations") == [("root.shop",)]
 
 
@@ -192,10 +196,25 @@ def google(record):
     }
 
 
+def azure(record, nested=json.dumps):
+    """A row of AKSAudit. `az` gives nested columns as text, and an export to storage as they are."""
+    plain = {"AuditId": "auditID", "Stage": "stage", "Verb": "verb", "RequestUri": "requestURI"}
+    names = ("User", "ObjectRef", "ResponseStatus", "RequestObject", "ResponseObject")
+    bodies = {name: record.get(name[0].lower() + name[1:]) for name in names}
+    return (
+        {column: record.get(field, "/") for column, field in plain.items()}
+        | {name: nested(body) if body else "None" for name, body in bodies.items()}
+        | {"StageReceivedTime": record["stageTimestamp"].replace(".250000", ".25")}
+    )
+
+
 @pytest.mark.parametrize(
     "text",
     [
         lines(RECORDS),
+        lines([RECORDS[0], *RECORDS[1:8], *RECORDS[14:], *RECORDS[8:14]]),
+        json.dumps([azure(record) for record in RECORDS[::-1]], indent=1, sort_keys=True),
+        lines(azure(record, lambda body: body) for record in RECORDS),
         lines(record for record in RECORDS for _ in range(2)),
         "".join(f"2026-03-01T09:00:00.000Z {line}" for line in lines(RECORDS).splitlines(keepends=True)),
         json.dumps(
@@ -206,7 +225,17 @@ def google(record):
         ),
         json.dumps([google(record) for record in RECORDS[::-1] if "requestURI" not in record], indent=1),
     ],
-    ids=["plain", "repeated", "prefixed", "CloudWatch", "AKS", "GKE, newest first"],
+    ids=[
+        "plain",
+        "two servers' joined",
+        "AKSAudit",
+        "AKSAudit exported",
+        "repeated",
+        "prefixed",
+        "CloudWatch",
+        "AKS",
+        "GKE, newest first",
+    ],
 )
 def test_an_audit_log_alone_gives_placements_and_waits(imported, text):
     rows = imported(text)
@@ -305,3 +334,91 @@ def test_a_watch_that_outlasts_the_scheduler_s_log_proves_nothing_about_it(impor
     )
 
     assert [v for v in hindcast.replay(imported.log).violations if v.certainty == "proven"] == []
+
+
+def aged(body, month="01"):
+    return json.loads(json.dumps(body).replace("2026-03", f"2026-{month}"))
+
+
+MONTHS_OLD = [
+    aged(node_json("n1")),
+    aged(bound("old", at=2)),
+    aged(pod_json("stuck"), "02"),
+    aged(bound("done", at=2, phase="Succeeded")),
+    bound("recent", at=1),
+    aged(bound("older")),
+]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [json.dumps({"items": MONTHS_OLD}), lines(RECORDS[1:2])],
+        [json.dumps({"items": [*MONTHS_OLD, pod_json("a", created=2)]})],
+        [watch(*(("ADDED", body) for body in [*MONTHS_OLD, pod_json("a", created=2)]))],
+    ],
+    ids=["list and audit log", "list", "watch"],
+)
+def test_pods_that_were_bound_months_before_have_no_wait(imported, texts):
+    rows = imported(*texts)
+
+    assert imported.result.start.startswith("2026-03-01")
+    assert rows(EVER_PLACED) == [("old", "n1"), ("older", "n1"), ("recent", "n1")]
+    waits = [row[:2] for row in rows(WAITS) if row[0] != "recent"]
+    assert waits == [("a", "waiting"), ("stuck", "waiting")]
+
+
+def test_a_watch_since_a_time_begins_with_what_existed_then(imported):
+    gone = [("ADDED", pod_json("gone", created=11)), ("DELETED", pod_json("gone", created=11))]
+    held = ("ADDED", event("b", "FailedScheduling", 'persistentvolumeclaim "data" not found', 11))
+    rows = imported(watch(*LIFE[:4], *gone, held, *LIFE[4:]), since=stamp(12))
+
+    assert imported.result.start.startswith("2026-03-01T09:00:12")
+    assert rows(PLACED, at=stamp(13)) == [("old", "n1")]
+    assert rows(WAITS) == [("a", "allocated", 4), ("b", "waiting", 9)]
+    assert rows("select hold from pods where pod = 'b'") == [("volume",)]
+
+
+@pytest.mark.parametrize(("since", "running"), [(6, "abcde"), (8, "bcde"), (9, "bde")])
+def test_an_audit_log_since_a_time_begins_with_what_existed_then(imported, since, running):
+    rows = imported(lines(RECORDS), since=stamp(since))
+
+    assert rows(EVER_PLACED) == [(name, "n1") for name in running]
+    assert (rows(PLACED), rows(WAITS)) == ([("b", "n1"), ("e", "n1")], [("f", "waiting", 7.25)])
+
+
+def test_each_api_server_s_audit_file_has_its_own_lines(imported):
+    rows = imported(lines(RECORDS[::2]), lines(RECORDS[1::2]))
+
+    assert (rows(PLACED), imported.result.warnings) == ([("b", "n1"), ("e", "n1")], [])
+
+
+@pytest.mark.parametrize("appended", [False, True])
+def test_what_a_later_watch_does_not_begin_with_has_gone_in_a_gap(imported, appended):
+    first = watch(("ADDED", node_json("n0")), *LIFE[:4])
+    later = watch(LIFE[0], ("ADDED", bound("a", created=10, at=50)), ("ADDED", pod_json("c", created=60)))
+    rows = imported(first) and imported(later, append=True) if appended else imported(first, later)
+
+    assert rows("select pod from pods order by pod") == [("a",), ("c",)]
+    assert (rows("select node_id from nodes"), imported.result.gaps[-1].kind) == ([("n1",)], "hole")
+
+
+@pytest.mark.parametrize("change", ["MODIFIED", "ADDED"])
+def test_a_watch_that_goes_on_from_a_version_shows_nothing_to_have_gone(imported, change):
+    pod = bound("a", created=10, at=50) if change == "MODIFIED" else pod_json("c", created=50)
+    rows = imported(watch(*LIFE[:4]), watch((change, pod)))
+
+    assert ("old", "n1") in rows(PLACED)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (json.dumps({"apiVersion": "v1", "items": [], "kind": "List"}, indent=4), "found nothing"),
+        ("apiVersion: v1\nitems: []\nkind: List\n", "found nothing"),
+        ("TimeGenerated [UTC],AuditId,Verb,ObjectRef\n1,2,3,4\n", "az monitor"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_for_what_it_is(imported, text, words):
+    with pytest.raises(InputError, match=words):
+        imported(text)
