@@ -41,11 +41,11 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def served(location, at=None, token=None, keep=None):
+def served(location, at=None, token=None, keep=None, **options):
     """A client of a server on a thread. It collects the server's `warnings` and `violations`."""
     warnings, violations, ready = [], [], threading.Event()
     with open_service(
-        location, at, warnings.append, violations.append, retention=keep and Retention(keep)
+        location, at, warnings.append, violations.append, retention=keep and Retention(keep), **options
     ) as service:
         server = Server(service, choose_address("127.0.0.1", 0, token), token)
         thread = threading.Thread(target=server.serve_until_stopped, args=[ready.set])
