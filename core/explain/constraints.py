@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from hindcast.core.explain.phrases import some
-from hindcast.core.model.constraints import Constraints, NodeAffinity, PodTerm, Requirement, Selector, Taint
+from hindcast.core.model.constraints import Constraints, NodeAffinity, PodTerm, Requirement, Selector
 from hindcast.core.model.state import Node, Pod
 from hindcast.core.rules.nodes import Refusal, untolerated
+from hindcast.core.text.wording import taint_text
 
 # Each follows a count of nodes.
 REFUSED_FOR: dict[Refusal, str] = {
@@ -54,10 +55,6 @@ def rule_behind(refusal: Refusal, pod: Pod, nodes: Iterable[Node]) -> str:
     return "its labels are " + (
         some([f"{key}={value}" for key, value in (pod.spec.labels or {}).items()]) or "none"
     )
-
-
-def taint_text(taint: Taint) -> str:
-    return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
 
 
 def _affinity(affinity: NodeAffinity | None) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from hindcast.core.explain import holds, yarn
 from hindcast.core.explain.answers import Explanation, Kind, WaitingAsk
 from hindcast.core.explain.blocked import is_waiting
-from hindcast.core.explain.constraints import taint_text
 from hindcast.core.explain.context import ExplainContext
 from hindcast.core.explain.gangs import timeout_line
 from hindcast.core.explain.phrases import joined, out_of, release_reason, some, spelled
@@ -18,7 +17,7 @@ from hindcast.core.model.events.cluster import PodSeen
 from hindcast.core.model.events.decisions import AskAdded, NodeCharged
 from hindcast.core.model.state import FINISHED, App, Charge, Node, Partition, Pod, Queue
 from hindcast.core.rules.limits import maximum_of
-from hindcast.core.text.wording import duration, plural, quantities
+from hindcast.core.text.wording import duration, plural, quantities, taint_text
 
 Living = Pod | Charge | ClusterPod | App | Node | Queue
 Facts = Iterator[tuple[str, str | None]]

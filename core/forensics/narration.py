@@ -1,29 +1,34 @@
 """An event's body in one line. It reads fields by name, so a new type of event needs nothing here."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, get_args
 
-from hindcast.core.model.events.base import Scope
+from msgspec import convert
+
+from hindcast.core.model.constraints import Taint
+from hindcast.core.model.events.base import DEFAULT_PARTITION, Scope
 from hindcast.core.text.book_names import book_change, owner_name, scope_noun
 from hindcast.core.text.times import moment
-from hindcast.core.text.wording import duration, listed, plural, quantities
+from hindcast.core.text.wording import duration, listed, plural, quantities, taint_text
 
 _SUBJECTS = (("key", ""), ("app", "of "), ("node", "on "))
-_SAID_ELSEWHERE = {"type", "key", "app", "node", "taken_ns"}
+_SAID_ELSEWHERE = {"type", "key", "app", "node", "pod", "taken_ns"}
+# A pod's first sighting describes all of it, which no line can hold. A later change to one of these is told.
+_REST_OF_A_POD = {"created_ns", "groups", "can_preempt", "preemptible", "labels", "constraints"}
 _QUANTITIES = {"resources", "capacity", "placeholder_ask"}
-_SPEAK_FOR_THEMSELVES = {"reason", "state", "text", "problem", "topic", "how", "source"}
+_SPEAK_FOR_THEMSELVES = {"reason", "state", "text", "problem", "topic", "how", "source", "phase"}
 _SENDERS = {"during": "in the middle of a scheduling cycle", "manager": "from the simulated cluster"}
 _LONGEST_TEXT = 120
-_MOST_POSTINGS = 3
+_MOST_POSTINGS = _MOST_LABELS = 3
 UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 def narrate(body: Mapping[str, Any]) -> str:
     """`pod-1 of app-1 on node-1: 2 vcore; the node's total was not updated`."""
-    named = [(word, body[field]) for field, word in _SUBJECTS if body.get(field) is not None]
-    subject = " ".join(f"{word if position else ''}{name}" for position, (word, name) in enumerate(named))
-    return ": ".join(filter(None, (subject, "; ".join(_details(body)))))
+    if body.get("type") == "pod_seen" and "pod" in body:
+        body = {field: value for field, value in body.items() if value and field not in _REST_OF_A_POD}
+    return ": ".join(filter(None, (_subject(body), "; ".join(filter(None, _details(body))))))
 
 
 def abbreviate(text: str) -> str:
@@ -31,26 +36,48 @@ def abbreviate(text: str) -> str:
     return UUID.sub(r"\1", text)
 
 
+def _subject(body: Mapping[str, Any]) -> str:
+    names = {field: body.get(field) for field, _ in _SUBJECTS}
+    if body.get("pod"):
+        called = "/".join(filter(None, (body.get("namespace"), body["pod"])))
+        names["key"] = f"{names['key']} ({called})" if names["key"] else called
+    named = [(word, names[field]) for field, word in _SUBJECTS if names[field]]
+    return " ".join(f"{word if position else ''}{name}" for position, (word, name) in enumerate(named))
+
+
 def _details(body: Mapping[str, Any]) -> Iterator[str]:
     for field, value in body.items():
-        if field in _SAID_ELSEWHERE or value is None:
+        if field in _SAID_ELSEWHERE or value is None or (field == "namespace" and body.get("pod")):
             continue
-        if field == "postings":
-            yield _postings(value)
-        elif field == "sender":
-            yield _SENDERS.get(value, value)
+        name = field.removesuffix("_ns").replace("_", " ")
+        if field in _PHRASES:
+            yield _PHRASES[field](value)
         elif field in _QUANTITIES:
             yield quantities(value)
         elif field in _SPEAK_FOR_THEMSELVES:
             yield _brief(value)
         elif field.endswith(("timeout_ns", "duration_ns", "settle_ns")):
-            yield f"{field.removesuffix('_ns')} {duration(value)}"
+            yield f"{name} {duration(value)}"
         elif field.endswith("_ns") and isinstance(value, int):
-            yield f"{field.removesuffix('_ns')} {moment(value)}"
-        elif field == "readings":
-            yield f"reports {plural(len(value), 'total')}"
+            yield f"{name} {moment(value)}"
+        elif isinstance(value, bool):
+            yield name if value else f"not {name}"
         else:
-            yield field if value is True else f"{field} {_brief(value)}"
+            yield f"{name} {_brief(value) or 'none'}"
+
+
+def _labels(labels: Mapping[str, str]) -> str:
+    return f"labels {_brief(labels)}" if 0 < len(labels) <= _MOST_LABELS else plural(len(labels), "label")
+
+
+def _taints(taints: list[Any]) -> str:
+    return (
+        f"taints {_brief([taint_text(convert(taint, Taint)) for taint in taints])}" if taints else "no taints"
+    )
+
+
+def _constraints(rules: Mapping[str, Any]) -> str:
+    return f"has {listed(rule.replace('_', ' ') for rule in rules)}" if rules else "no constraints"
 
 
 def _postings(postings: list[Any]) -> str:
@@ -93,3 +120,18 @@ def _brief(value: Any) -> str:
     if "\n" in text:
         return f"({plural(len(text.splitlines()), 'line')})"
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "..."
+
+
+_PHRASES: dict[str, Callable[[Any], str]] = {
+    "books": lambda books: f"follows {plural(len(books), 'kind')} of total",
+    "cause_idx": lambda idx: f"caused by event {idx}",
+    "constraints": _constraints,
+    "detail": lambda words: words and f'"{_brief(" ".join(words.split()))}"',
+    "hold": lambda hold: f"held ({hold.replace('_', ' ')})" if hold else "not held",
+    "labels": _labels,
+    "partition": lambda name: "" if name == DEFAULT_PARTITION else f"partition {name}",
+    "postings": _postings,
+    "readings": lambda readings: f"reports {plural(len(readings), 'total')}",
+    "sender": lambda sender: _SENDERS.get(sender, sender),
+    "taints": _taints,
+}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from hindcast.core.model.constraints import Taint
 from hindcast.core.model.resources import COUNT, SECOND_NS
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
@@ -40,6 +41,10 @@ def quantity(resource: str, amount: int) -> str:
 def quantities(amounts: Mapping[str, int]) -> str:
     """`2 GiB memory, 1.5 vcore`, or `0`."""
     return ", ".join(quantity(name, amount) for name, amount in sorted(amounts.items()) if amount) or "0"
+
+
+def taint_text(taint: Taint) -> str:
+    return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
 
 
 def time_unit(span_ns: int) -> tuple[str, int]:

@@ -2,10 +2,12 @@ import pytest
 from msgspec import json
 
 from hindcast.core.forensics.narration import abbreviate, narrate
+from hindcast.core.model.constraints import Constraints, Taint, Toleration
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import encode_event
 from hindcast.core.model.events.base import Posting
-from hindcast.core.model.events.observations import Posted
+from hindcast.core.model.events.cluster import NodeSeen, PodSeen
+from hindcast.core.model.events.observations import Covered, Posted
 
 SLOT_FREED = Posting("queue", "root.a", "slots", {"count": -1})
 
@@ -31,6 +33,35 @@ SLOT_FREED = Posting("queue", "root.a", "slots", {"count": -1})
             d.AppRemoved("a", postings=("node", "app", "user", "group", "partition", SLOT_FREED)),
             "a: queue root.a counts 1 starting application fewer; no other queue was updated",
         ),
+        (
+            PodSeen(
+                "k",
+                "etl",
+                "load",
+                created_ns=1798 * 10**15,
+                app="a",
+                resources={"vcore": 500},
+                priority=0,
+                placeholder=False,
+                labels={"tier": "batch"},
+                constraints=Constraints(tolerations=(Toleration("spot"),)),
+                phase="Pending",
+                hold="",
+                detail="",
+            ),
+            "k (etl/load) of a: 0.5 vcore; Pending",
+        ),
+        (PodSeen("k", hold="bind_failed", detail="no\nroute"), 'k: held (bind failed); "no route"'),
+        (PodSeen("k", node="n", hold="", detail=""), "k on n: not held"),
+        (
+            PodSeen("k", labels={"tier": "web"}, constraints=Constraints(node_affinity=())),
+            "k: labels tier=web; has node affinity",
+        ),
+        (
+            NodeSeen("n", labels=dict.fromkeys("abcd", "x"), taints=(Taint("gpu", "yes"),), cordoned=False),
+            "n: 4 labels; taints gpu=yes:NoSchedule; not cordoned",
+        ),
+        (Covered(("node.allocated",), ("console log",)), "follows 1 kind of total; sources console log"),
         (d.Configured("a:\n  b: 1\n"), "config (2 lines)"),
     ],
 )
