@@ -14,6 +14,7 @@ from hindcast.core.text.wording import listed, plural
 
 EVENT_TYPES = ("covered", "gap", "observed", "started")
 _WHOLE = 0.99  # sources that were saved together still start and end moments apart
+_RESTARTED = "the scheduler restarted, and began counting from nothing"
 NO_SCHEDULER = (
     "This log has Kubernetes' pods and nodes but no scheduler's records, so no leak can show in it."
 )
@@ -88,37 +89,51 @@ class Coverage(Struct, frozen=True):
         return {kind: share for kind, share in self.followed.items() if share < _WHOLE}
 
 
+class CoverageTally:
+    """Takes a log's events of `EVENT_TYPES`, in order, in as many parts as they come."""
+
+    def __init__(self) -> None:
+        self._changes: list[tuple[int, tuple[str, ...]]] = []  # from when which books were followed
+        self._read: set[str] = set()
+        self._gaps: list[KnownGap] = []
+        self._pods = self._heard = self._of_yarn = False
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            match record.event:
+                case Covered(books=books, sources=sources):
+                    if sources and not self._heard:
+                        self._changes.clear()  # Kubernetes' sources may begin long before the scheduler's
+                    self._heard |= bool(sources)
+                    self._of_yarn |= YARN_SOURCE in sources
+                    self._changes.append((record.at_ns, books))
+                case Gap(reason=reason):
+                    self._gaps.append(KnownGap(record.idx, reason))
+                case Started(restart=True):
+                    self._gaps.append(KnownGap(record.idx, _RESTARTED))
+                case Observed(source=source, readings=readings):
+                    self._pods |= source == REAL_PODS
+                    self._read.update(f"{reading.scope}.{reading.book}" for reading in readings)
+
+    def until(self, end_ns: int) -> Coverage | None:
+        """None if it is our own history, where all is known."""
+        if not self._changes:
+            return None
+        spans: Counter[str] = Counter()
+        ends = [at_ns for at_ns, _ in self._changes[1:]] + [end_ns]
+        for (start_ns, books), until_ns in zip(self._changes, ends, strict=True):
+            spans.update(dict.fromkeys(books, until_ns - start_ns))
+        whole_ns = end_ns - self._changes[0][0]
+        followed = {k: round(spans[k] / whole_ns, 4) if whole_ns else 1.0 for k in KINDS if k in spans}
+        sampled = [kind for kind in KINDS if kind not in followed and kind in self._read]
+        unchecked = [kind for kind in KINDS if kind not in followed and kind not in self._read]
+        return Coverage(followed, sampled, unchecked, list(self._gaps), self._pods, self._of_yarn)
+
+
 def coverage(records: Iterable[Record], end_ns: int) -> Coverage | None:
-    """From a log's events of `EVENT_TYPES`. None if it is our own history, where all is known."""
-    spans: Counter[str] = Counter()
-    read: set[str] = set()
-    gaps, pods, heard, of_yarn = [], False, False, False
-    changes: list[tuple[int, tuple[str, ...]]] = []
-    for record in records:
-        match record.event:
-            case Covered(books=books, sources=sources):
-                if sources and not heard:
-                    changes.clear()  # Kubernetes' sources may begin long before the scheduler's
-                heard |= bool(sources)
-                of_yarn |= YARN_SOURCE in sources
-                changes.append((record.at_ns, books))
-            case Gap(reason=reason):
-                gaps.append(KnownGap(record.idx, reason))
-            case Started(restart=True):
-                gaps.append(KnownGap(record.idx, "the scheduler restarted, and began counting from nothing"))
-            case Observed(source=source, readings=readings):
-                pods |= source == REAL_PODS
-                read.update(f"{reading.scope}.{reading.book}" for reading in readings)
-    if not changes:
-        return None
-    ends = [at_ns for at_ns, _ in changes[1:]] + [end_ns]
-    for (start_ns, books), until_ns in zip(changes, ends, strict=True):
-        spans.update(dict.fromkeys(books, until_ns - start_ns))
-    whole_ns = end_ns - changes[0][0]
-    followed = {k: round(spans[k] / whole_ns, 4) if whole_ns else 1.0 for k in KINDS if k in spans}
-    others = [kind for kind in KINDS if kind not in followed]
-    sampled = [kind for kind in others if kind in read]
-    return Coverage(followed, sampled, [kind for kind in others if kind not in read], gaps, pods, of_yarn)
+    tally = CoverageTally()
+    tally.add(records)
+    return tally.until(end_ns)
 
 
 def _main_totals(kinds: Container[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +9,7 @@ from msgspec import Struct
 from hindcast.core.forensics.coverage import EVENT_TYPES, Coverage, coverage
 from hindcast.core.forensics.findings import Finding
 from hindcast.core.invariants.violations import Violation
+from hindcast.core.model.books import KINDS
 from hindcast.core.model.events import Record
 from hindcast.core.model.events.observations import Covered
 from hindcast.core.model.resources import SECOND_NS
@@ -77,18 +77,21 @@ def next_steps(log_name: str, details: FindingDetails) -> list[tuple[str, str]]:
 
 def coverage_of(log: Log, last: int) -> Coverage | None:
     """What the sources of an imported log let us check, up to an event."""
-    if not last:
-        return None
-    cut, covered = log.first_idx - 1, covered_at_cut(log)
-    opening = [Record(cut, cut, log.time_of(cut), covered)] if covered else []
-    records = map(as_record, log.events(log.first_idx, last, types=EVENT_TYPES))
-    return coverage(chain(opening, records), log.event(last).at_ns)
+    return coverage(coverage_records(log, log.first_idx, last), log.event(last).at_ns) if last else None
+
+
+def coverage_records(log: Log, first: int, last: int) -> Iterator[Record]:
+    """The events that coverage depends on. At a pruned log's start, one stands for those before the cut."""
+    if first == log.first_idx and (covered := covered_at_cut(log)):
+        yield Record(first - 1, first - 1, log.time_of(first - 1), covered)
+    yield from map(as_record, log.events(first, last, types=EVENT_TYPES))
 
 
 def is_cluster_only(log: Log) -> bool:
-    """Whether it has Kubernetes' objects and nothing from a scheduler."""
-    checked = coverage_of(log, log.last_idx)
-    return checked is not None and checked.cluster_only
+    """Whether it has Kubernetes' objects and nothing from a scheduler: no book was ever followed or read."""
+    uncovered, ended = log.database.rows("select count(*), count(to_idx) from uncovered_spans")[0]
+    was_read = log.database.rows("select 1 from observed_spans limit 1")
+    return (uncovered, ended) == (len(KINDS), 0) and not was_read
 
 
 def covered_at_cut(log: Log) -> Covered | None:

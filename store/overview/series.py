@@ -52,29 +52,39 @@ def usage(log: Log, indexes: Sequence[int], resource: str, owner: ObjectName | N
 
 def pending_asks(log: Log, indexes: Sequence[int], owner: ObjectName | None = None) -> list[int]:
     condition, names = owned_by(owner)
-    return _sums(log, indexes, "1", f"ask_spans where {condition}", *names)
+    # Most asks come and go between two moments, and dropping them costs less than sorting them.
+    moments = sorted(set(indexes))
+    outlasts = f"(to_idx is null or to_idx > {_at_next('from_idx', moments, [*moments, moments[-1]])})"
+    return _sums(log, indexes, "1", f"ask_spans where {condition} and {outlasts}", *names)
 
 
 def _sums(log: Log, indexes: Sequence[int], amount: str, rows: str, *parameters: str) -> list[int]:
     moments = sorted(set(indexes))
-    arrives, leaves = (_moment_of(column, moments, 0, len(moments)) for column in ("from_idx", "to_idx"))
+    numbers = range(len(moments) + 1)
+    arrives, leaves = (_at_next(column, moments, numbers) for column in ("from_idx", "to_idx"))
+    # One key sorts faster than two.
     sql = f"""
-        select {arrives} as arrives, {leaves} as leaves, sum(cast({amount} as double precision))
+        select {len(numbers)} * ({arrives}) + ({leaves}), sum(cast({amount} as double precision))
         from {rows} and from_idx <= {moments[-1]:d} and (to_idx is null or to_idx > {moments[0]:d})
-        group by 1, 2
+        group by 1
     """
-    changes = [0] * (len(moments) + 1)
-    for first, after, total in log.database.rows(sql, *parameters):
+    changes = [0] * len(numbers)
+    for pair, total in log.database.rows(sql, *parameters):
+        first, after = divmod(pair, len(numbers))
         changes[first] += int(total)
         changes[after] -= int(total)
     at_moment = dict(zip(moments, accumulate(changes), strict=False))
     return [at_moment[idx] for idx in indexes]
 
 
-def _moment_of(column: str, moments: Sequence[int], low: int, high: int) -> str:
-    """A binary search in SQL for the first moment at or after an index. A null comes after them all."""
-    if low == high:
-        return str(low)
-    middle = (low + high) // 2
-    earlier, later = _moment_of(column, moments, low, middle), _moment_of(column, moments, middle + 1, high)
+def _at_next(column: str, moments: Sequence[int], values: Sequence[int]) -> str:
+    """A binary search in SQL, for the value of the first moment at or after an index.
+
+    There is one more value than there are moments. It is for a later index, and for null.
+    """
+    if not moments:
+        return f"{values[0]:d}"
+    middle = len(moments) // 2
+    earlier = _at_next(column, moments[:middle], values[: middle + 1])
+    later = _at_next(column, moments[middle + 1 :], values[middle + 1 :])
     return f"case when {column} <= {moments[middle]:d} then {earlier} else {later} end"

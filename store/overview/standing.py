@@ -17,6 +17,7 @@ Named = tuple[str, str]  # a partition, and a name in it
 BookName = tuple[str, str, str, str]  # a partition, a kind such as `node.allocated`, its owner, a level or ""
 
 _BOOK = "partition_name, scope || '.' || book, name, queue"
+_HOLDS = "<holds>"  # in a query, where the test of whether a row holds will go
 _NUMBER = re.compile("[0-9]+")
 
 
@@ -44,26 +45,29 @@ class Standing:
     """It judges with hindsight: a finding is open from its cause on, even if only a later event proves it."""
 
     def __init__(self, log: Log, idx: int, found: Sequence[Finding]) -> None:
-        self._database, self._holds = log.database, AsOf(log.database.dialect, idx).holds
-        self._open = [
-            (violation, finding)
-            for finding in found
-            for violation in finding.violations
-            if violation.idx <= idx and (violation.healed_idx is None or violation.healed_idx > idx)
-        ]
+        self._database, self._idx, self._found = log.database, idx, found
+        self._is_at_end = idx == log.last_idx
 
-    def rows(self, table: str, columns: str, condition: str = "true", *parameters: str) -> list[Any]:
-        sql = f"select {columns} from {table} where {self._holds} and {condition}"
-        return self._database.rows(sql, *parameters)
+    def rows(self, table: str, columns: str, condition: str = "true") -> list[Any]:
+        return self._query(f"select {columns} from {table} where {_HOLDS} and {condition}")
+
+    def _query(self, sql: str) -> list[Any]:
+        """An index finds the rows that hold at the stored end. They are ours if the log still ends here after."""
+        if self._is_at_end:
+            rows = self._database.rows(sql.replace(_HOLDS, AsOf(self._database.dialect, None).holds))
+            self._is_at_end = self._database.scalar("select last_idx from log_head") == self._idx
+            if self._is_at_end:
+                return rows
+        return self._database.rows(sql.replace(_HOLDS, AsOf(self._database.dialect, self._idx).holds))
 
     def shapes(self, table: str, column: str) -> dict[int | None, Quantities]:
         """The quantities that a column of a table stands for, by its values."""
         sql = f"""
             select shape_id, resource, amount from shape_amounts
-            where shape_id in (select {column} from {table} where {self._holds})
+            where shape_id in (select {column} from {table} where {_HOLDS})
         """
         shapes = defaultdict[int | None, Quantities](dict)
-        for shape_id, resource, amount in self._database.rows(sql):
+        for shape_id, resource, amount in self._query(sql):
             shapes[shape_id][resource] = amount
         return shapes
 
@@ -72,7 +76,7 @@ class Standing:
         sql = f"""
             with sizes as (
                 select partition_name, {owner} as owner, shape_id, count(*) as pods
-                from {table} where {self._holds} and {condition} group by 1, 2, 3
+                from {table} where {_HOLDS} and {condition} group by 1, 2, 3
             )
             select partition_name, owner, resource, sum(pods * amount)
             from sizes join shape_amounts using (shape_id) group by 1, 2, 3
@@ -80,7 +84,7 @@ class Standing:
             select partition_name, owner, '{COUNT}', sum(pods) from sizes group by 1, 2
         """
         totals = defaultdict[Named, Quantities](dict)
-        for partition, name, resource, amount in self._database.rows(sql):
+        for partition, name, resource, amount in self._query(sql):
             totals[partition, name][resource] = int(amount)
         return totals
 
@@ -124,6 +128,16 @@ class Standing:
             book = (partition, kind, owner, level)
             drifts[book] = Drift(*book, shapes[shape_id], drifts[book].findings if book in drifts else [])
         return drifts
+
+    @cached_property
+    def _open(self) -> list[tuple[Violation, Finding]]:
+        return [
+            (violation, finding)
+            for finding in self._found
+            for violation in finding.violations
+            if violation.idx <= self._idx
+            and (violation.healed_idx is None or violation.healed_idx > self._idx)
+        ]
 
     @cached_property
     def _findings_by_object(self) -> dict[tuple[Kind, str, str], list[Finding]]:

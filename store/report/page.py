@@ -14,7 +14,7 @@ from hindcast.store.overview.series import resources_of
 from hindcast.store.overview.standing import Standing
 from hindcast.store.report.evidence import evidence_for
 from hindcast.store.report.look import MOST_ROWS, environment, render_with_pod_names, short_name
-from hindcast.store.report.timeline import timeline
+from hindcast.store.report.timeline import timeline, with_coverage
 from hindcast.store.report.verdict import verdict_on
 from hindcast.store.report.waits import summarise_waits
 
@@ -25,7 +25,10 @@ def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
     name, verdict = short_name(log.name), verdict_on(log, found)
     progress("Charting", 0, None)
     coverage, resources = coverage_of(log, log.last_idx), resources_of(log)
-    gaps = coverage.gaps if coverage else []
+    axis = whole_axis(log)
+    chart = (
+        with_coverage(log, timeline(log, axis, resources[0], found), axis, coverage) if resources else None
+    )
     detailed = [evidence_for(log, finding) for finding in found[:_MOST_DETAILED]]
     queues = queue_tree(Standing(log, log.last_idx, found))
     history = log.history_at()
@@ -44,7 +47,7 @@ def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
             progress=progress,
         ),
         "coverage": coverage,
-        "timeline": timeline(log, whole_axis(log), resources[0], found, gaps) if resources else None,
+        "timeline": chart,
         "detailed": detailed,
         "queues": [row for n, row in enumerate(queues) if n < MOST_ROWS or row.findings][: 2 * MOST_ROWS],
         "queue_count": len(queues),

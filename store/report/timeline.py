@@ -1,10 +1,10 @@
 """The chart of a whole cluster over time: usage, pending work, findings, gaps and restarts."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from hindcast.core.forensics.coverage import KnownGap
+from hindcast.core.forensics.coverage import Coverage
 from hindcast.core.forensics.findings import Finding, what_is_wrong
 from hindcast.core.forensics.narration import abbreviate
 from hindcast.core.text.wording import figure
@@ -37,11 +37,24 @@ def usage_chart(
     return Chart(f"{resource} in use, and pending asks", lanes, ticks(axis))
 
 
-def timeline(
-    log: Log, axis: Axis, resource: str, found: Sequence[Finding], gaps: Sequence[KnownGap]
-) -> Chart:
-    chart = usage_chart(log, axis, resource, found=found)
-    return chart._replace(marks=list(_marks(log, axis, found, gaps)))
+def timeline(log: Log, axis: Axis, resource: str, found: Sequence[Finding]) -> Chart:
+    restarts = log.database.rows("select idx from restart_log where idx <= ? order by idx", log.last_idx)
+    marks = [
+        *_marks(log, axis, "restart", [(idx, idx, "The scheduler restarted") for (idx,) in restarts]),
+        *_marks(log, axis, "suspected", [_period(log, finding) for finding in found if not finding.proven]),
+        *_marks(log, axis, "proven", [_period(log, finding) for finding in found if finding.proven]),
+    ]
+    return usage_chart(log, axis, resource, found=found)._replace(marks=marks)
+
+
+def with_coverage(log: Log, chart: Chart, axis: Axis, coverage: Coverage | None) -> Chart:
+    """A timeline with its gaps, and without a lane that the log's sources say nothing about."""
+    if coverage is None:
+        return chart
+    restarts = {idx for (idx,) in log.database.rows("select idx from restart_log")}
+    gaps = [(gap.idx, gap.idx, f"Gap: {gap.reason}") for gap in coverage.gaps if gap.idx not in restarts]
+    lanes = [chart.lanes[0], Lane("Pending", "not logged", [])] if coverage.of_yarn else chart.lanes
+    return chart._replace(lanes=lanes, marks=[*_marks(log, axis, "gap", gaps), *chart.marks])
 
 
 def _points(values: Sequence[int]) -> list[Point]:
@@ -73,27 +86,17 @@ def _leaked(
     return list(map(max, *map(accumulate, changes.values())))[:-1]
 
 
-def _marks(log: Log, axis: Axis, found: Sequence[Finding], gaps: Sequence[KnownGap]) -> Iterator[Mark]:
-    restarts = {
-        idx for (idx,) in log.database.rows("select idx from restart_log where idx <= ?", log.last_idx)
-    }
-    periods = {
-        "gap": [(gap.idx, gap.idx, f"Gap: {gap.reason}") for gap in gaps if gap.idx not in restarts],
-        "restart": [(idx, idx, "The scheduler restarted") for idx in sorted(restarts)],
-        "suspected": [_period(log, finding) for finding in found if not finding.proven],
-        "proven": [_period(log, finding) for finding in found if finding.proven],
-    }
-    for kind, of_kind in periods.items():
-        times = times_of(log, (idx for first, last, _ in of_kind for idx in (first, last)))
-        # Of the marks that would be drawn on top of each other, the first is kept.
-        drawn: dict[int, Mark] = {}
-        for first, last, text in of_kind:
-            start, end = axis.share(first, times[first]), axis.share(last, times[last])
-            if end >= 0 and start <= 1:
-                mark = Mark(kind, percent(start), percent(end), text, first)
-                kept = drawn.setdefault(slot := round(mark.start * _MOST_MARKS / 100), mark)
-                drawn[slot] = kept._replace(end=max(kept.end, mark.end))
-        yield from drawn.values()
+def _marks(log: Log, axis: Axis, kind: str, periods: Sequence[tuple[int, int, str]]) -> Iterable[Mark]:
+    """Of the marks that would be drawn on top of each other, the first is kept."""
+    times = times_of(log, (idx for first, last, _ in periods for idx in (first, last)))
+    drawn: dict[int, Mark] = {}
+    for first, last, text in periods:
+        start, end = axis.share(first, times[first]), axis.share(last, times[last])
+        if end >= 0 and start <= 1:
+            mark = Mark(kind, percent(start), percent(end), text, first)
+            kept = drawn.setdefault(slot := round(mark.start * _MOST_MARKS / 100), mark)
+            drawn[slot] = kept._replace(end=max(kept.end, mark.end))
+    return drawn.values()
 
 
 def _period(log: Log, finding: Finding) -> tuple[int, int, str]:

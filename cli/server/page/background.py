@@ -18,6 +18,7 @@ from hindcast.store.execution.memory import OUT_OF_MEMORY
 from hindcast.store.execution.workers import Sidecar
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import open_log
+from hindcast.store.overview.caches import CoverageCache, FindingsCache
 
 _MOST_KEPT = 32
 _FORGOTTEN_AFTER_S = 5  # nobody has asked again, so the cursor has moved on
@@ -126,13 +127,19 @@ class JobQueue:
 
 
 class Background:
-    """A queue for each pace, so that a long diagnosis holds up no explanation, nor either a chart."""
+    """A queue for each pace, so that a long diagnosis holds up no explanation, nor either a chart.
+
+    The caches are here too, since they last as long as the server.
+    """
 
     def __init__(self) -> None:
         self.charts = JobQueue(own_process=False)  # their time is spent inside the database
+        self.scans = JobQueue(own_process=False)
         self.states = JobQueue(own_process=True)
         self.diagnoses = JobQueue(own_process=True)
+        self.findings = FindingsCache()
+        self.coverage = CoverageCache()  # only the jobs of `scans` use it
 
     def close(self) -> None:
-        for queue in (self.charts, self.states, self.diagnoses):
+        for queue in (self.charts, self.scans, self.states, self.diagnoses):
             queue.close()

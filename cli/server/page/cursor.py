@@ -4,13 +4,9 @@ from typing import Any, NamedTuple
 
 from hindcast.cli.server.page.background import JobFailure, Underway
 from hindcast.cli.server.page.visit import Visit
-from hindcast.core.forensics.coverage import Coverage
-from hindcast.core.forensics.findings import findings
-from hindcast.store.forensics.details import coverage_of
-from hindcast.store.log.reader import EventRow, Log
-from hindcast.store.overview.axis import Axis
+from hindcast.store.log.reader import EventRow
 from hindcast.store.report.charts import Chart
-from hindcast.store.report.timeline import timeline
+from hindcast.store.report.timeline import SAMPLES, timeline, with_coverage
 from hindcast.store.report.verdict import is_imported
 
 
@@ -40,19 +36,22 @@ def cursor_of(visit: Visit) -> Cursor:
 
 def coverage(visit: Visit) -> Any:
     """Only an import has any, and finding it takes a scan of the events."""
-    return visit.later(visit.background.charts, _coverage) if is_imported(visit.log) else None
+    background = visit.background
+    return visit.later(background.scans, background.coverage.of) if is_imported(visit.log) else None
 
 
 def _timeline(visit: Visit) -> Any:
-    if isinstance(known := coverage(visit), Underway | JobFailure):
-        return known
-    gaps = tuple(known.gaps) if known else ()
-    return visit.later(visit.background.charts, _chart, visit.axis, visit.resources[0], gaps)
-
-
-def _coverage(log: Log) -> Coverage | None:
-    return coverage_of(log, log.last_idx)
-
-
-def _chart(log: Log, axis: Axis, resource: str, gaps: tuple[Any, ...]) -> Chart:
-    return timeline(log, axis, resource, findings(log.violations()), gaps)
+    axis, resource, (found, digest) = visit.axis, visit.resources[0], visit.grouped
+    # A long log is not charted again until it has grown or been pruned by about the width of a sample.
+    grain = 1 << ((axis.end - axis.start) // SAMPLES // 2).bit_length()
+    stretch = (
+        (axis, visit.log.last_idx) if visit.is_small else (grain, axis.start // grain, axis.end // grain)
+    )
+    chart = visit.later(
+        visit.background.charts, timeline, axis, resource, found, key=(stretch, resource, digest)
+    )
+    known = coverage(visit)
+    for part in (chart, known):
+        if isinstance(part, Underway | JobFailure):
+            return part
+    return with_coverage(visit.log, chart, axis, known)

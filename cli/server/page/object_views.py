@@ -9,7 +9,7 @@ from hindcast.cli.server.page.visit import Visit
 from hindcast.core.errors import InputError
 from hindcast.core.explain.answers import Explanation, Kind
 from hindcast.core.explain.waiting import HEADINGS
-from hindcast.core.forensics.findings import findings
+from hindcast.core.forensics.findings import Finding
 from hindcast.core.model.events.base import DEFAULT_PARTITION
 from hindcast.core.text.suggest import unknown
 from hindcast.store.api.explain import explain
@@ -68,7 +68,8 @@ def object_view(visit: Visit) -> Shown:
 def _life_shown(visit: Visit, owner: ObjectName, own: list[Lifeline], first_idx: int) -> Shown:
     log, charts = visit.log, visit.background.charts
     last_idx = max(period.to_idx or log.last_idx for line in own for period in line.periods)
-    life = visit.later(charts, _life, owner, first_idx, last_idx, visit.resources[0])
+    drawn = (owner, first_idx, last_idx, visit.resources[0])
+    life = visit.later(charts, _life, *drawn, visit.found, key=(drawn, visit.grouped.digest))
     if not isinstance(held := visit.later(charts, held_lifelines, owner, visit.idx), list):
         return {"life": held}
     lines = [*own, *finding_lifelines(visit.found, owner), *held]
@@ -76,11 +77,11 @@ def _life_shown(visit: Visit, owner: ObjectName, own: list[Lifeline], first_idx:
     return {"life": life, "lines": lines, "times": times_of(log, ends), "most_held": MOST_HELD}
 
 
-def _life(log: Log, owner: ObjectName, first_idx: int, last_idx: int, resource: str) -> DrawnLife:
+def _life(
+    log: Log, owner: ObjectName, first_idx: int, last_idx: int, resource: str, found: list[Finding]
+) -> DrawnLife:
     axis = axis_between(log, max(first_idx, log.first_idx), max(last_idx, log.first_idx))
-    usage = (
-        None if owner.kind == "pod" else usage_chart(log, axis, resource, owner, findings(log.violations()))
-    )
+    usage = None if owner.kind == "pod" else usage_chart(log, axis, resource, owner, found)
     return DrawnLife(axis, ticks(axis), usage, touched_by(log, owner))
 
 

@@ -35,6 +35,8 @@ VIEWS: dict[str, View] = {
     "search": object_views.search_view,
     "object": object_views.object_view,
     "finding": object_views.finding_view,
+}
+DOWNLOADS: dict[str, View] = {
     "result.csv": downloads.query_result,
     "report.html": downloads.report,
     "ticket.md": downloads.markdown_ticket,
@@ -77,13 +79,13 @@ def _answer(view: View, request: Request) -> Response:
 
 
 def _draw(view: View, visit: Visit) -> Response:
+    # The cursor comes first, so that its timeline is charted while the view is being made.
+    cursor = None if visit.view in DOWNLOADS else cursor_of(visit)
     if isinstance(shown := view(visit), Response):
         return shown
     template = _templates().get_template(f"{visit.view or 'verdict'}_view.html")
-    frame = {"name": look.short_name(visit.log.name), "visit": visit, "link": visit.link}
-    return HTMLResponse(
-        look.render_with_pod_names(template, visit.log, frame | shown | {"cursor": cursor_of(visit)})
-    )
+    frame = {"name": look.short_name(visit.log.name), "visit": visit, "link": visit.link, "cursor": cursor}
+    return HTMLResponse(look.render_with_pod_names(template, visit.log, frame | shown))
 
 
 def _problem(request: Request, error: HindcastError | HTTPException) -> Response:
@@ -114,6 +116,6 @@ def _asset(request: Request) -> Response:
 
 
 ROUTES = [
-    *(Route(f"/{path}", partial(_answer, view)) for path, view in VIEWS.items()),
+    *(Route(f"/{path}", partial(_answer, view)) for path, view in (VIEWS | DOWNLOADS).items()),
     Route("/static/{name}", _asset),
 ]

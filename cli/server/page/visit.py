@@ -15,6 +15,7 @@ from hindcast.core.forensics.findings import Finding, findings
 from hindcast.store.forensics.diagnosis import diagnose_findings
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.axis import place_of, times_of, whole_axis, zoomed
+from hindcast.store.overview.caches import GroupedFindings
 from hindcast.store.overview.series import resources_of
 from hindcast.store.overview.standing import Standing
 
@@ -41,8 +42,8 @@ class Visit:
         )
         self.place = place_of(log, self.whole, self.idx if at is None else at)
         self.link = Links(self.view, request.query_params, log.first_idx)
-        is_small = log.last_idx - log.first_idx < _SMALL_LOG_EVENTS
-        self._patient_until_s = time.monotonic() + _PATIENCE_S * is_small
+        self.is_small = log.last_idx - log.first_idx < _SMALL_LOG_EVENTS
+        self._patient_until_s = time.monotonic() + _PATIENCE_S * self.is_small
 
     def __getitem__(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -51,9 +52,13 @@ class Visit:
         return whole_number(self.request, name, default)
 
     @cached_property
+    def grouped(self) -> GroupedFindings:
+        return self.background.findings.of(self.log)
+
+    @property
     def found(self) -> list[Finding]:
         """All of the log's findings, wherever the cursor is."""
-        return findings(self.log.violations())
+        return self.grouped.found
 
     @cached_property
     def standing(self) -> Standing:

@@ -11,6 +11,7 @@ import threading
 from contextlib import contextmanager
 
 import pytest
+from support.browsing import PageClient
 from support.capturing import (  # noqa: F401
     HEALTHY,
     LEAKING,
@@ -328,6 +329,18 @@ def test_bad_arguments(server, log):
         with pytest.raises(InputError, match=message):
             capture(url, log, stop=threading.Event(), **options)
     assert (server.asked, log.exists()) == ([], False)
+
+
+def test_its_port_has_the_page_of_the_growing_log(server, log):
+    with capture_process(server.url, "--log", log, "--port", 0) as child:
+        with PageClient(child.stdout.readline().split()[-1]) as client:
+            assert "Proven" not in client.view("/").text
+            server.produce(LEAKING)
+            eventually(lambda: "wrong since event" in client.view("/nodes").text, seconds=60)
+            assert "vcore in use" in client.view("/queues").text
+        child.terminate()
+        errors = child.communicate()[1]
+    assert (child.returncode, "Traceback" in errors) == (0, False), errors
 
 
 def test_the_command_stops_cleanly_on_ctrl_c(server, log):

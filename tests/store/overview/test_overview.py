@@ -4,18 +4,31 @@ from datetime import UTC, datetime
 
 import pytest
 from support.paths import DATA
-from support.sample_logs import OPEN_IDX, SECOND, SIZE, imported_steps, leaking_steps, write_log
+from support.sample_logs import (
+    HEALED_IDX,
+    HEALING_IDX,
+    LAST_IDX,
+    OPEN_IDX,
+    SECOND,
+    SIZE,
+    imported_steps,
+    leaking_steps,
+    write_log,
+)
 
 import hindcast
 from hindcast.core.explain.waiting import waiting_pods
 from hindcast.core.forensics.findings import findings
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events.base import Posting
-from hindcast.core.model.events.observations import Covered, Observed, Posted, Reading
+from hindcast.core.model.events.observations import Covered, Gap, Observed, Posted, Reading
+from hindcast.store.forensics.details import coverage_of
 from hindcast.store.forensics.waiting import context_at
-from hindcast.store.log.reader import open_log
+from hindcast.store.log.reader import Log, open_log
+from hindcast.store.log.recorder import Recorder
 from hindcast.store.overview.applications import applications
 from hindcast.store.overview.axis import Axis, indexes_along, whole_axis, zoomed
+from hindcast.store.overview.caches import CoverageCache, FindingsCache
 from hindcast.store.overview.lifelines import held_lifelines, own_lifelines, touched_by
 from hindcast.store.overview.nodes import nodes
 from hindcast.store.overview.queues import queue_tree
@@ -127,3 +140,43 @@ def test_an_object_is_found_by_any_part_of_any_name_and_has_a_life(location):
         assert [other.name for other in touched_by(log, pod)] == ["app-b", "root.b", "n2"]
         (held,) = held_lifelines(log, ObjectName("node", "default", "n2"), 1)
         assert (held.title, held.of) == ("etl/load", pod)
+
+
+def test_the_end_stays_where_it_was_while_the_log_grows(location):
+    with open_log(write_log(location, leaking_steps())) as log:
+        before, after = standing_at(log, log.last_idx), standing_at(log, log.last_idx)
+        assert [node.name for node in nodes(before)] == ["n2", "n3"]
+        with Recorder(location, append=True) as recorder:
+            recorder.history.record(99 * SECOND, d.NodeAdded("n4"))
+            recorder.history.end_step()
+        assert [node.name for node in nodes(after)] == ["n2", "n3"]
+
+
+def test_findings_are_grouped_again_only_when_they_change(location):
+    write_log(location, leaking_steps())
+    cache, kept = FindingsCache(), {}
+    for end in (HEALED_IDX, HEALED_IDX + 1, HEALING_IDX, OPEN_IDX, LAST_IDX):
+        with open_log(location) as log:
+            log.end_at(end)
+            kept[end] = cache.of(log).found
+            assert kept[end] == findings(log.violations())
+    assert kept[LAST_IDX] is kept[OPEN_IDX] != kept[HEALING_IDX]
+
+
+def test_coverage_reads_only_new_events_unless_the_log_is_pruned_or_seems_shorter(tmp_path, monkeypatch):
+    location = write_log(
+        tmp_path / "log.db", [*imported_steps(), [Gap("lost")], [Covered(())], [Gap("late")]]
+    )
+    cache, events, firsts = CoverageCache(), Log.events, []
+
+    def first_read(end):
+        with open_log(location) as log, monkeypatch.context() as patch:
+            log.end_at(end)
+            expected = coverage_of(log, end)
+            patch.setattr(Log, "events", lambda *at, **only: firsts.append(at[1]) or events(*at, **only))
+            assert cache.of(log) == expected
+        return firsts[-1]
+
+    assert [first_read(end) for end in (5, 12, 13, 4, 13)] == [1, 6, 13, 1, 5]
+    hindcast.prune(location, before=12)
+    assert first_read(14) == 12
