@@ -155,6 +155,6 @@ def _show(result: "Captured", log: str) -> None:
     )
     show_coverage(result, log)
     for source, reason in result.missing.items():
-        say(f"Nothing was recorded from: {source}. {reason}", color="yellow")
+        say(f"Nothing was recorded from the {source}. {reason}", color="yellow")
     if result.events:
         suggest_first_steps(result, log)

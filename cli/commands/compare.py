@@ -3,8 +3,11 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption, LogArgument
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, suggest
+from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
+
+_LEAD_UP = 20  # events
 
 
 def command(
@@ -34,5 +37,8 @@ def command(
                 show_violations(violations, f"only in {name}")
         if result.in_both:
             say(f"{plural(result.in_both, 'violation')} in both.")
+        if result.divergence and (own := result.divergence.recorded):
+            events = command_line("events", names[0], "--from", max(own.idx - _LEAD_UP, 1), "--to", own.idx)
+            suggest(("What led up to it?", events))
     differing = [*result.only_in_first, *result.only_in_second]
     raise typer.Exit(1 if result.divergence or any(v.certainty == "proven" for v in differing) else 0)

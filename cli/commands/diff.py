@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption, LogArgument
-from hindcast.cli.output import heading, print_columns, print_json, say
+from hindcast.cli.output import print_json
 
 
 def command(
@@ -21,20 +21,10 @@ def command(
     Example:
       hindcast diff incident.db 4210 4211
     """
-    from hindcast.cli.display.changes import book_row, object_row
+    from hindcast.cli.display.changes import show_changes
     from hindcast.store.api.diff import diff
+    from hindcast.store.log.reader import open_log
 
-    result = diff(log, start, to)
-    if as_json:
-        print_json(result)
-        return
-    span = f"between the states after events {result.from_idx} and {result.to_idx}"
-    say(f"Changes {span}" if result.objects or result.books else f"Nothing changed {span}.", bold=True)
-    for partition in sorted({c.partition for c in result.objects} | {c.partition for c in result.books}):
-        where = "" if partition == "default" else f" in partition {partition}"
-        if objects := [object_row(c) for c in result.objects if c.partition == partition]:
-            heading(f"Added (+), removed (-) and changed (~){where}")
-            print_columns((), objects, indent=2)
-        if books := [book_row(c) for c in result.books if c.partition == partition]:
-            heading(f"Totals{where}")
-            print_columns(("of", "total", "resource", "scheduler says", "should be", ""), books, indent=2)
+    with open_log(log) as opened:
+        result = diff(opened, start, to)
+        print_json(result) if as_json else show_changes(result, opened)

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from hindcast.cli.options import JsonOption, LogArgument, SchedulerVersionOption
-from hindcast.cli.output import print_json, say
+from hindcast.cli.output import print_json, say, suggest
 from hindcast.cli.progress import progress_bar
+from hindcast.core.text.shell import command_line
 from hindcast.core.text.wording import plural
 
 
@@ -25,6 +26,7 @@ def command(
       hindcast report incident.db --out ticket.md
     """
     from hindcast.store.api.report import report
+    from hindcast.store.log.location import display
 
     with progress_bar() as progress:
         result = report(log, out, scheduler_version=scheduler_version, progress=progress)
@@ -34,3 +36,5 @@ def command(
         say(
             f"Wrote {result.path}: {plural(result.findings, 'finding')}, {result.size_bytes / 1024:,.0f} KiB."
         )
+        hidden = command_line("copy", display(log), "public.db", "--redact")
+        suggest(("It shows the log's names. To hide them, report on this copy:", hidden))

@@ -9,14 +9,12 @@ import typer
 
 from hindcast.cli.options import KeepOption, LogArgument
 from hindcast.cli.output import say, warn
+from hindcast.cli.threads import switch_threads_often
 from hindcast.core.errors import InputError
 
 if TYPE_CHECKING:
     from hindcast.core.invariants.violations import Violation
     from hindcast.store.service.resource_manager import ResourceManager
-
-# The writer lets go of the interpreter at every row. At Python's 5 ms, a busy reader would hold up each.
-_SWITCH_INTERVAL_S = 0.0002
 
 
 def command(
@@ -82,7 +80,7 @@ def command(
         server = Server(service, address, token)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
-        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        switch_threads_often()
         server.serve_until_stopped(announce)
 
 

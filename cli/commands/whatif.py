@@ -6,6 +6,7 @@ import typer
 from hindcast.cli.options import DaskOption, JsonOption, LogArgument, WorkersOption
 from hindcast.cli.output import print_json
 from hindcast.cli.progress import progress_bar
+from hindcast.core.text.shell import command_line
 
 
 def command(
@@ -56,13 +57,15 @@ def command(
     """
     from hindcast.cli.display.forecast import show_forecast
     from hindcast.store.api.whatif import whatif
+    from hindcast.store.log.location import display
 
     if more_configs and (not configs or more_configs[0].endswith("%")):
         raise typer.BadParameter(f"{more_configs[0]} needs its own --config, --nodes or --load before it")
+    all_configs = [*(configs or ()), *(more_configs or ())]
     with progress_bar() as progress:
         result = whatif(
             log,
-            [*(configs or ()), *(more_configs or ())],
+            all_configs,
             nodes=nodes or (),
             load=load or (),
             repeats=repeats,
@@ -73,4 +76,8 @@ def command(
             dask=dask,
             progress=progress,
         )
-    print_json(result) if as_json else show_forecast(result, out)
+    if as_json:
+        return print_json(result)
+    given = {"--config": all_configs, "--nodes": nodes, "--load": load, "--from": [start] if start else None}
+    options = [word for flag, values in given.items() for value in values or () for word in (flag, value)]
+    show_forecast(result, out, command_line("whatif", display(log), *options, "--save", "runs"))

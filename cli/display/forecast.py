@@ -12,7 +12,8 @@ _BAR_WIDTH = 30
 _MARKS = {"better": " (better)", "worse": " (worse)"}
 
 
-def show_forecast(forecast: Forecast, page: Path | None) -> None:
+def show_forecast(forecast: Forecast, page: Path | None, to_save: str) -> None:
+    """`to_save` is the command that runs it again and keeps the logs."""
     runs = forecast.runs
     for run in runs[1:]:
         say(f"{run.config}: {summary.conclusion(run)}.", bold=True)
@@ -37,14 +38,16 @@ def show_forecast(forecast: Forecast, page: Path | None) -> None:
             heading(title)
             for line in lines:
                 say(f"  {line}")
-    say()
+    saved = [run.log for run in runs if run.log]
+    if page or saved:
+        say()
     if page:
         say(f"Wrote {page}.")
-    if saved := [run.log for run in runs if run.log]:
+    if saved:
         say(f"Saved {', '.join(saved)}.")
         suggest(("Which pods waited longest?", command_line("sql", saved[-1], LONGEST_WAITS)))
     else:
-        say("To look into a surprise, add --save DIR and explain a pod in that run's log.")
+        suggest(("To look into a surprise, keep each run's log:", to_save))
 
 
 def _chart_rows(forecast: Forecast) -> list[tuple[str, ...]]:

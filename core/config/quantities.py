@@ -48,7 +48,7 @@ def format_quantities(quantities: Quantities) -> str:
 
 def check_resource_type(name: str) -> None:
     if name == COUNT:
-        raise ValueError(f"the resource type {COUNT!r} is reserved for the books; choose another name")
+        raise ValueError(f"the resource type {COUNT!r} is reserved by Hindcast; choose another name")
     if not (0 < len(name) <= _MAX_TYPE_CHARS and name.isprintable()):
         raise ValueError(f"{quoted(name)} cannot name a resource type")
 

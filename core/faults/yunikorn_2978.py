@@ -19,7 +19,7 @@ def _placed_elsewhere(partition: Partition | None, event: Event) -> Pod | None:
 
 
 class PlacedElsewhere(Window):
-    description = "an ask that had reserved one node was placed on another"
+    description = "a pod that had reserved one node was placed on another"
     events = (Allocated,)
     shown_by = "node.allocated"
 

@@ -15,7 +15,7 @@ def _completes_while_counted(partition: Partition | None, event: Event) -> App |
 
 
 class EndedWithAnAsk(Window):
-    description = "an application that had run completed after losing an ask last"
+    description = "an application completed, and its last pod to go was still pending"
     events = (AppStateChanged,)
     shown_by = "user.running"
 

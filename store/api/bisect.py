@@ -68,7 +68,7 @@ def bisect(
     """
     filtered = open_only or any(name is not None for name in (invariant, queue, node, app))
     if (sql is not None) + (run is not None) + filtered > 1:
-        raise InputError("choose one test: --sql, --run, or the invariants with their filters.")
+        raise InputError("choose one test: --sql, --run, or the built-in checks with their filters.")
     if invariant is not None and invariant not in INVARIANTS:
         raise InputError(unknown("invariant", invariant, INVARIANTS))
     with open_log(log) as opened:

@@ -42,8 +42,9 @@ def test_the_suggestions_lead_from_the_first_command_to_a_ticket(first, tmp_path
                 done.add(line)
                 result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
                 assert result.exit_code in (0, 1), f"{line}\n{result.output}"
-                outputs += [] if line.startswith("sql") else [result.stdout]  # SQL's names are promised
-    assert {line.split()[0] for line in done} >= {"bisect", "diagnose", "diff", "shrink", "report"}
+                if not line.startswith(("sql", "events")):  # these show names that are stored
+                    outputs.append(result.stdout)
+    assert {line.split()[0] for line in done} >= {"bisect", "diagnose", "diff", "events", "shrink", "report"}
 
 
 @pytest.mark.parametrize("command", MODULES)

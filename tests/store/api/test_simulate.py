@@ -46,7 +46,7 @@ def test_a_finding_exits_1_with_its_seed_and_scenario():
     seed = first_failing_seed("YUNIKORN-3481")
     options = ("simulate", "--seeds", 1, "--first-seed", seed, "--fault", "YUNIKORN-3481")
     printed = command(*options, status=1).stdout
-    assert f"Seed {seed}: references: orphan" in printed
+    assert f"Seed {seed}: node " in printed and "but no application holds it" in printed
     shown = [json.loads(line) for line in printed.splitlines() if line.startswith("  {")]
     assert shown == json.loads(command(*options, "--json", status=1).stdout)["findings"][0]["scenario"]
 

@@ -69,7 +69,7 @@ def test_a_leak_before_the_log_is_called_older_and_each_book_is_listed_once(tmp_
     shown = hindcast("bisect", log, status=1).stdout
 
     assert shown.startswith("The cause is older than the log.")
-    assert shown.count("queue root.ml: slots") == 1
+    assert shown.count("queue root.ml: starting applications") == 1
     assert [book.excess for book in findings(replay(log).violations)[0].books] == [{"count": 2}] * 2
 
 

@@ -85,7 +85,7 @@ def test_from_the_verdict_to_the_evidence_and_a_reproduction_that_works(page, ex
     ):
         expect(verdict).to_contain_text(words)
     page.get_by_text("See the evidence").click()
-    expect(page.locator("#books")).to_contain_text(f"node {NODE_WITH_LEAK}: allocated")
+    expect(page.locator("#books")).to_contain_text(f"node {NODE_WITH_LEAK}: in use")
     expect(page.locator("#order .blamed pre")).to_contain_text(cause.source[-40:])
     with page.expect_download() as download:
         page.get_by_text("Download the reproduction").click()

@@ -111,7 +111,7 @@ def test_records_lost_while_the_buffer_is_read_are_a_gap_and_no_dump_is_status_2
     yunikorn.buffer, yunikorn.before_batch = ("first", 0, HEALTHY[:1500]), overrun
     output = hindcast("capture", yunikorn.url, "--log", log, "--once", status=2).output
     assert "skip event IDs 1000 to 1199" in output
-    assert "Never heard: dumps." in output and "No state dump was taken" in output
+    assert "Nothing was recorded from the dumps." in output and "No state dump was taken" in output
     assert proven(log) == []
 
 
