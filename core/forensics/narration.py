@@ -123,7 +123,7 @@ def _brief(value: Any) -> str:
 
 
 _PHRASES: dict[str, Callable[[Any], str]] = {
-    "books": lambda books: f"follows {plural(len(books), 'kind')} of total",
+    "books": lambda books: f"{plural(len(books), 'kind')} of total",
     "cause_idx": lambda idx: f"caused by event {idx}",
     "constraints": _constraints,
     "detail": lambda words: words and f'"{_brief(" ".join(words.split()))}"',

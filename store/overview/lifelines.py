@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hindcast.core.explain.answers import Kind
 from hindcast.core.forensics.findings import Finding, what_is_wrong
+from hindcast.core.model.state import FINISHED
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.search import POD_NAME
@@ -107,6 +108,8 @@ def held_lifelines(log: Log, owner: ObjectName, idx: int) -> list[Lifeline]:
         return []
     kind, tables = _HELD[owner.kind]
     (column, lines), (condition, names) = _LINES[kind], owned_by(owner)
+    if kind == "application":  # its last state lasts for ever, which would make it near to every event
+        condition += f" and state not in ({', '.join(map(repr, sorted(FINISHED)))})"
     title = f"coalesce({POD_NAME}, alloc_key)" if kind == "pod" else column
     distance = f"case when from_idx > {idx:d} then from_idx - {idx:d} when to_idx <= {idx:d} then {idx:d} - to_idx else 0 end"
     spans = " union all ".join(
@@ -122,7 +125,8 @@ def held_lifelines(log: Log, owner: ObjectName, idx: int) -> list[Lifeline]:
     for _, table, words in lines:
         if table in tables and chosen:
             for name, period in _periods(log, table, words, column, owner.partition, list(chosen)):
-                chosen[name].append(period)
+                if period.state not in FINISHED:
+                    chosen[name].append(period)
     held = (
         Lifeline(titles[name], _joined(periods), ObjectName(kind, owner.partition, name))
         for name, periods in chosen.items()
@@ -132,7 +136,7 @@ def held_lifelines(log: Log, owner: ObjectName, idx: int) -> list[Lifeline]:
 
 
 def touched_by(log: Log, owner: ObjectName) -> list[ObjectName]:
-    """The applications, queues and nodes that the object was ever in or on."""
+    """The applications, queues and nodes that the object was ever in or on, and a queue's children."""
     found = (
         ObjectName(kind, owner.partition, name)
         for kind, table, column in _TOUCHED[owner.kind]
@@ -142,7 +146,14 @@ def touched_by(log: Log, owner: ObjectName) -> list[ObjectName]:
             *map(storable, (owner.partition, owner.name)),
         )
     )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_children(log, owner)]))
+
+
+def _children(log: Log, owner: ObjectName) -> Iterator[ObjectName]:
+    if owner.kind == "queue":
+        sql = f"select distinct queue from queue_spans where partition_name = ? and parent = ? order by 1 limit {MOST_HELD}"
+        for (path,) in log.database.rows(sql, *map(storable, (owner.partition, owner.name))):
+            yield owner._replace(name=path)
 
 
 def _periods(

@@ -1,7 +1,7 @@
 """The facts after one event, and what is wrong with the books then."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -173,9 +173,7 @@ def natural_order(name: str) -> str:
 
 
 def added(one: Quantities, other: Quantities) -> Quantities:
-    total = Counter(one)
-    total.update(other)
-    return dict(total)
+    return {**one, **{name: one.get(name, 0) + amount for name, amount in other.items()}}
 
 
 def _book_of(violation: Violation) -> BookName:

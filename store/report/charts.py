@@ -69,9 +69,11 @@ class Chart(NamedTuple):
 
 
 def clear_of(mark: Mark, marks: Sequence[Mark]) -> bool:
-    """Whether there is room for a word beside it."""
-    return all(
-        other is mark or not other.start - _WORD_PERCENT < mark.start < other.end + _WORD_PERCENT
+    """Whether there is room for a word before it, or after it if it is at the very start."""
+    left = mark.start if mark.start < 10 else round(mark.start - _WORD_PERCENT, 3)
+    on_top = next(other for other in reversed(marks) if other.start == mark.start)
+    return on_top is mark and not any(
+        other.start != mark.start and other.end > left and other.start < left + _WORD_PERCENT
         for other in marks
     )
 

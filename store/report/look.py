@@ -22,6 +22,7 @@ from hindcast.store.report import charts, evidence, verdict
 
 MOST_ROWS = 100
 _BACKTICKED = re.compile(r"`(\w+)`")
+_LONG_HASH = re.compile(r"(?<![0-9a-f])([0-9a-f]{6})[0-9a-f]{14,}")  # as in the names that Spark makes
 _SAID_TWICE = re.compile(r"(?<!\S)(\S+) \(\1\)")  # where a message gave both the name and the key
 
 
@@ -46,6 +47,11 @@ def rounded(resource: str, amount: int) -> str:
     if not (symbol and amount):
         return wording.figure(resource, amount)
     return f"{amount / size:,.1f}".removesuffix(".0") + f" {symbol}"
+
+
+def shortened(text: str) -> str:
+    """For a list of events, where a few such names would fill the line."""
+    return _LONG_HASH.sub(r"\1…", text)
 
 
 @pass_context
@@ -88,10 +94,10 @@ def environment(*packages: str) -> Environment:
         *(
             findings.findings,
             findings.what_is_wrong,
-            book_names.book_name,
             findings.describe_leak,
-            objects_of,
+            findings.book_rows,
         ),
+        *(book_names.book_excess, book_names.owner_name, objects_of, shortened),
         *(verdict.caveats, verdict.named_bugs, verdict.unreproduced, charts.percent),
         *(readable, rounded, wording.sentence, signed_quantities, os.path.basename, request_line),
     )

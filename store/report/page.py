@@ -8,7 +8,7 @@ from hindcast.store.execution.progress import Progress
 from hindcast.store.forensics.details import coverage_of, next_steps
 from hindcast.store.forensics.diagnosis import diagnose_findings
 from hindcast.store.log.reader import Log
-from hindcast.store.overview.axis import whole_axis
+from hindcast.store.overview.axis import times_of, whole_axis
 from hindcast.store.overview.queues import queue_tree, telling_resources
 from hindcast.store.overview.series import resources_of
 from hindcast.store.overview.standing import Standing
@@ -37,6 +37,7 @@ def render(log: Log, found: Sequence[Finding], progress: Progress, scheduler_ver
         "span": (log.time_of(log.first_idx), log.time_of(log.last_idx)) if log.last_idx else None,
         "state": history.state,
         "found": found,
+        "times": times_of(log, (finding.violation.idx for finding in found[:MOST_ROWS])),
         "verdict": verdict,
         "waits": summarise_waits(log, history) if found else None,
         "diagnosis": diagnose_findings(

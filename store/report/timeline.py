@@ -33,7 +33,13 @@ def usage_chart(
     lanes = [Lane(f"{resource} in use", scale, series, tall=True)]
     if owner is None or owner.kind != "node":
         asks = pending_asks(log, indexes, owner)
-        lanes.append(Lane("Pending", f"up to {max(asks):,}", layers(("pending", _points(asks)))))
+        lanes.append(
+            Lane(
+                "Pending",
+                f"up to {max(asks):,}" if any(asks) else "none seen",
+                layers(("pending", _points(asks))),
+            )
+        )
     return Chart(f"{resource} in use, and pending asks", lanes, ticks(axis))
 
 
@@ -53,7 +59,7 @@ def with_coverage(log: Log, chart: Chart, axis: Axis, coverage: Coverage | None)
         return chart
     restarts = {idx for (idx,) in log.database.rows("select idx from restart_log")}
     gaps = [(gap.idx, gap.idx, f"Gap: {gap.reason}") for gap in coverage.gaps if gap.idx not in restarts]
-    lanes = [chart.lanes[0], Lane("Pending", "not logged", [])] if coverage.of_yarn else chart.lanes
+    lanes = chart.lanes[:1] if coverage.of_yarn else chart.lanes  # a ResourceManager logs no requests
     return chart._replace(lanes=lanes, marks=[*_marks(log, axis, "gap", gaps), *chart.marks])
 
 

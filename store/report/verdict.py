@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from hindcast.core.diagnosis.candidates import Candidate
 from hindcast.core.forensics.coverage import GOOD_FOR, NO_SCHEDULER, Coverage
 from hindcast.core.forensics.findings import Finding, describe_leak, verdict
-from hindcast.core.text.wording import plural
+from hindcast.core.text.times import clock
+from hindcast.core.text.wording import plural, sentence
 from hindcast.store.forensics.details import is_cluster_only
 from hindcast.store.forensics.diagnosis import Diagnosis, Match, Unknown
 from hindcast.store.log.reader import Log
@@ -37,9 +38,15 @@ def is_imported(log: Log) -> bool:
 
 
 def verdict_on(log: Log, found: Sequence[Finding]) -> Verdict:
+    if not log.last_idx:
+        return Verdict(
+            "plain", "Empty", "There is nothing to show yet.", sentence(log.unfinished or ""), None
+        )
     tally = verdict(found, log.last_idx - log.first_idx + 1, is_imported(log))
     if log.unfinished:
         tally += f" But {log.unfinished}"
+    if log.first_idx > 1:
+        tally += f" What happened before {clock(log.time_of(log.first_idx))} was pruned."
     if not found:
         if log.unfinished:
             return Verdict("plain", "Unfinished", "Nothing is wrong so far.", tally, None)
@@ -94,4 +101,6 @@ def _doubt(bug: NamedBug) -> int:
 def caveats(coverage: Coverage) -> str:
     """What an imported log could not show, in a few sentences."""
     gaps = [f"The records have {plural(len(coverage.gaps), 'gap')}."] if coverage.gaps else []
+    if coverage.cluster_only:  # the verdict has said why
+        return " ".join(["None of the scheduler's totals could be checked.", *gaps])
     return " ".join([*coverage.summary(), *gaps])

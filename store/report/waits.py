@@ -26,15 +26,21 @@ class WaitSummary(NamedTuple):
     cannot_know: Sequence[str] = ()
 
 
-def summarise_waits(log: Log, history: History) -> WaitSummary:
+def summarise_waits(log: Log, history: History, text: str = "") -> WaitSummary:
+    """Of the pods that have `text` in their name, key, application or queue."""
     context = context_at(log, history.state.idx, history)
-    pods = waiting_pods(context)
+    pods = [pod for pod in waiting_pods(context) if _is_named(pod, text.lower())]
     held = sorted((pod for pod in pods if pod.leak), key=lambda pod: -pod.seconds)
     return WaitSummary(
         [_group(HEADINGS[reason], list(alike)) for reason, alike in groupby(pods, attrgetter("reason"))],
         _group("Held by a leak", held) if held else None,
         list(blind_spots_of_list(context)),
     )
+
+
+def _is_named(pod: WaitingPod, text: str) -> bool:
+    names = (pod.pod and f"{pod.namespace}/{pod.pod}", pod.alloc_key, pod.app_id, pod.queue)
+    return any(text in (name or "").lower() for name in names)
 
 
 def _group(title: str, pods: Sequence[WaitingPod]) -> WaitGroup:

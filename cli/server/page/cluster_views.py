@@ -11,6 +11,7 @@ from hindcast.cli.server.page.visit import Visit
 from hindcast.core.model.books import levels
 from hindcast.store.log.reader import Log
 from hindcast.store.overview.applications import applications
+from hindcast.store.overview.axis import times_of
 from hindcast.store.overview.nodes import NodeRow, nodes
 from hindcast.store.overview.queues import queue_tree, telling_resources
 from hindcast.store.report.verdict import verdict_on
@@ -46,12 +47,15 @@ def paged(visit: Visit, rows: Sequence[T], size: int = _PAGE_ROWS) -> Paged[T]:
 
 
 def verdict_view(visit: Visit) -> Shown:
-    found = visit.found
+    found, page = visit.found, paged(visit, visit.found)
+    drifts = sorted(visit.standing.drifts.values(), key=lambda drift: (not drift.findings, *drift[:4]))
     return {
         "verdict": verdict_on(visit.log, found),
+        "page": page,
+        "times": times_of(visit.log, (finding.violation.idx for finding in page.rows)),
         "roots": [queue for queue in queue_tree(visit.standing) if not queue.depth],
         "node_count": visit.standing.rows("node_spans", "count(*)")[0][0],
-        "drifts": list(visit.standing.drifts.values()),
+        "drifts": drifts,
         "coverage": coverage(visit),
         "waits": _waits(visit, visit.log.last_idx) if found else None,
         "diagnosis": visit.diagnosis() if found else None,
@@ -79,9 +83,10 @@ def _cell(node: NodeRow, resource: str) -> MapCell:
     text = f"{share:.0%} full" if share is not None else f"no {resource}" if node.capacity else "size unknown"
     if node.findings:
         certainty = node.findings[0].violation.certainty
-        return MapCell(
-            node.partition, node.name, certainty, f"{text}, {'wrong' if certainty == 'proven' else 'suspect'}"
-        )
+        problem = "wrong" if certainty == "proven" else "suspect"
+        if share is not None and (leaked := node.allocated.leaked.get(resource)):
+            problem = f"counted as {share + leaked / node.capacity[resource]:.0%}"
+        return MapCell(node.partition, node.name, certainty, f"{text}, {problem}")
     if not node.schedulable:
         return MapCell(node.partition, node.name, "drained", f"{text}, drained")
     shade = "" if share is None else f"f{min(math.ceil(share * _SHADES), _SHADES)}"
@@ -89,16 +94,17 @@ def _cell(node: NodeRow, resource: str) -> MapCell:
 
 
 def waiting_view(visit: Visit) -> Shown:
-    return {"waits": _waits(visit, visit.idx) if visit.standing.may_have_waits() else WaitSummary()}
+    may_wait = visit.standing.may_have_waits()
+    return {"waits": _waits(visit, visit.idx, visit["q"]) if may_wait else WaitSummary()}
 
 
-def _waits(visit: Visit, idx: int) -> Any:
-    return visit.later(visit.background.states, _summarise_waits, idx, key=idx)
+def _waits(visit: Visit, idx: int, text: str = "") -> Any:
+    return visit.later(visit.background.states, _summarise_waits, idx, text, key=(idx, text))
 
 
-def _summarise_waits(log: Log, idx: int) -> WaitSummary:
+def _summarise_waits(log: Log, idx: int, text: str) -> WaitSummary:
     with _states(os.fspath(log.location)).at(idx) as (cached, _):
-        return summarise_waits(log, cached.history)
+        return summarise_waits(log, cached.history, text)
 
 
 @cache

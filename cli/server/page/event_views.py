@@ -1,5 +1,6 @@
 """The events around the cursor, and the difference between two moments."""
 
+from collections.abc import Iterator
 from heapq import merge
 from itertools import islice
 from operator import attrgetter
@@ -9,6 +10,7 @@ from hindcast.cli.server.page.cluster_views import Shown
 from hindcast.cli.server.page.visit import Visit
 from hindcast.cli.server.replies import position
 from hindcast.core.model.events import AnyEvent
+from hindcast.core.model.resources import SECOND_NS
 from hindcast.store.api.diff import Diff, diff
 from hindcast.store.log.reader import EventRow, Log
 from hindcast.store.overview.axis import times_of
@@ -68,7 +70,23 @@ def changes_view(visit: Visit) -> Shown:
     else:
         since_idx = log.step_bounds(idx)[0] - 1 if idx >= log.first_idx else idx
     changes = visit.later(visit.background.states, _diff, since_idx, idx, key=(since_idx, idx))
-    return {"since_idx": since_idx, "since_ns": times_of(log, [since_idx])[since_idx], "changes": changes}
+    return {
+        "since_idx": since_idx,
+        "since_ns": times_of(log, [since_idx])[since_idx],
+        "changes": changes,
+        "presets": dict(_earlier_moments(visit)),
+    }
+
+
+def _earlier_moments(visit: Visit) -> Iterator[tuple[str, int]]:
+    log = visit.log
+    for text, seconds in (("a minute earlier", 60), ("an hour earlier", 3600)):
+        if (idx := log.last_by(visit.at_ns - seconds * SECOND_NS)) >= log.first_idx:
+            yield text, idx
+    causes = (finding.violation.idx for finding in visit.found)
+    if cause := min((idx for idx in causes if log.first_idx <= idx <= visit.idx), default=None):
+        yield "before the first finding", log.step_bounds(cause)[0] - 1
+    yield "the start of the log", log.first_idx - 1
 
 
 def _diff(log: Log, from_idx: int, to_idx: int) -> ShortDiff:

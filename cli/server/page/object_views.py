@@ -72,9 +72,9 @@ def _life_shown(visit: Visit, owner: ObjectName, own: list[Lifeline], first_idx:
     life = visit.later(charts, _life, *drawn, visit.found, key=(drawn, visit.grouped.digest))
     if not isinstance(held := visit.later(charts, held_lifelines, owner, visit.idx), list):
         return {"life": held}
-    lines = [*own, *finding_lifelines(visit.found, owner), *held]
-    ends = {idx or log.last_idx for line in lines for period in line.periods for idx in period[:2]}
-    return {"life": life, "lines": lines, "times": times_of(log, ends), "most_held": MOST_HELD}
+    lines = [*own, *finding_lifelines(visit.found, owner)]
+    ends = {idx or log.last_idx for line in (*lines, *held) for period in line.periods for idx in period[:2]}
+    return {"life": life, "lines": lines, "held": held, "times": times_of(log, ends), "most_held": MOST_HELD}
 
 
 def _life(

@@ -61,7 +61,7 @@ SLOT_FREED = Posting("queue", "root.a", "slots", {"count": -1})
             NodeSeen("n", labels=dict.fromkeys("abcd", "x"), taints=(Taint("gpu", "yes"),), cordoned=False),
             "n: 4 labels; taints gpu=yes:NoSchedule; not cordoned",
         ),
-        (Covered(("node.allocated",), ("console log",)), "follows 1 kind of total; sources console log"),
+        (Covered(("node.allocated",), ("console log",)), "1 kind of total; sources console log"),
         (d.Configured("a:\n  b: 1\n"), "config (2 lines)"),
     ],
 )

@@ -11,6 +11,7 @@ from support.sample_logs import (
     OPEN_IDX,
     SECOND,
     SIZE,
+    healthy_steps,
     imported_steps,
     leaking_steps,
     write_log,
@@ -180,3 +181,12 @@ def test_coverage_reads_only_new_events_unless_the_log_is_pruned_or_seems_shorte
     assert [first_read(end) for end in (5, 12, 13, 4, 13)] == [1, 6, 13, 1, 5]
     hindcast.prune(location, before=12)
     assert first_read(14) == 12
+
+
+def test_a_queue_shows_its_children_and_no_application_after_its_end(tmp_path):
+    ending = [d.Released("p1", "app-a", "n1"), d.AppStateChanged("app-a", "Completed")]
+    with open_log(write_log(tmp_path / "log.db", [*healthy_steps(), ending])) as log:
+        root = ObjectName("queue", "default", "root")
+        assert [queue.name for queue in touched_by(log, root)] == ["root.a", "root.b"]
+        ends = {line.title: line.periods[-1].to_idx for line in held_lifelines(log, root, log.last_idx)}
+        assert ends == {"app-a": log.event(log.last_idx).step, "app-b": None}

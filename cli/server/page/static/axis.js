@@ -2,6 +2,9 @@
 
 import { part } from "./dom.js";
 
+const MINUTE_US = 60e6;
+const DAY_US = 24 * 60 * MINUTE_US;
+
 /** @typedef {{ start: number, end: number }} Stretch */
 
 export function readAxis() {
@@ -24,6 +27,19 @@ export function position(place) {
   const milliseconds = Math.floor(whole / 1000);
   const microseconds = String(whole - milliseconds * 1000).padStart(3, "0");
   return new Date(milliseconds).toISOString().replace("Z", `${microseconds}Z`);
+}
+
+/**
+ * A place in a few characters, about as exact as a pointer can be.
+ * @param {number} place
+ */
+export function label(place) {
+  const { shown, byTime } = readAxis();
+  if (!byTime) return `event ${position(place)}`;
+  const span = shown.end - shown.start;
+  const [day, time = ""] = position(place).split("T");
+  if (span > DAY_US) return `${day} ${time.slice(0, "hh:mm".length)}`;
+  return time.slice(0, (span > MINUTE_US ? "hh:mm:ss" : "hh:mm:ss.mmm").length);
 }
 
 /**

@@ -87,9 +87,13 @@ async function show(move) {
   // After a mistyped time, the view that is shown is of more use than a page that only says so.
   if (problem && move.history !== "none") return tell(problem);
   tell("");
-  if (move.history === "push" && reply.url !== location.href) history.pushState(null, "", reply.url);
-  else if (move.history !== "none") history.replaceState(null, "", reply.url);
+  if (move.history === "push" && reply.url !== location.href) {
+    history.replaceState({ scrollY }, "");
+    history.pushState(null, "", reply.url);
+  } else if (move.history !== "none") history.replaceState(null, "", reply.url);
   swap(reply.page, move.submitted ?? false);
+  // The browser restores the place itself, but before the view that it belongs to has come back.
+  if (move.history === "none" && history.state) window.scrollTo(0, history.state.scrollY);
   document.dispatchEvent(new Event("swapped"));
 }
 

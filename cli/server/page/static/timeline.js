@@ -1,6 +1,6 @@
 // Dragging the cursor along the timeline, and zooming it.
 
-import { clamp, placeAt, position, readAxis, shareAt } from "./axis.js";
+import { clamp, label, placeAt, position, readAxis, shareAt } from "./axis.js";
 import { around, part } from "./dom.js";
 import { change, isMoving } from "./navigation.js";
 
@@ -22,6 +22,7 @@ export function listenToTimeline() {
   const dock = part("dock");
   dock.addEventListener("pointerdown", press);
   dock.addEventListener("pointermove", slide);
+  dock.addEventListener("pointermove", hover);
   dock.addEventListener("pointerup", release);
   dock.addEventListener("lostpointercapture", () => {
     drag = null;
@@ -71,6 +72,19 @@ function slide(event) {
   drag.to = shareAt(event.clientX);
   drawDrag();
   if (!drag.selects) moveTo(position(placeAt(readAxis().shown, drag.to)), "replace");
+}
+
+/**
+ * Says which moment a click would go to.
+ * @param {PointerEvent} event
+ */
+function hover(event) {
+  if (!around(event, "#scrubber")) return;
+  const share = shareAt(event.clientX);
+  const pointer = part("pointer");
+  pointer.setAttribute("x", `${100 * share}%`);
+  pointer.classList.toggle("late", share > 0.9);
+  pointer.lastElementChild?.replaceChildren(label(placeAt(readAxis().shown, share)));
 }
 
 function release() {

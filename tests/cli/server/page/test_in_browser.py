@@ -163,6 +163,27 @@ def test_a_search_finds_a_pod_which_says_why_it_waits_and_what_it_touches(page, 
     expect(page.locator("h1")).to_have_text("Node worker-1")
 
 
+def test_back_returns_to_the_same_row_of_a_long_list(page, expect):
+    page.goto("/events?at=600")
+    link = page.get_by_role("link", name="pod", exact=True).last
+    link.scroll_into_view_if_needed()
+    link.click()
+    expect(page.locator("h1")).to_contain_text("Pod")
+    page.go_back()
+    expect(page.locator(".events")).to_be_visible()
+    expect(link).to_be_in_viewport()
+
+
+def test_the_timeline_tells_the_time_that_a_click_would_go_to(page, expect):
+    page.goto("/queues")
+    expect(page.locator("#timeline .chart")).to_be_visible()
+    page.mouse.move(*(point := point_on_timeline(page, 0.5)))
+    expect(page.locator("#pointer text")).to_be_visible()
+    told = page.locator("#pointer text").text_content()
+    page.mouse.click(*point)
+    page.wait_for_url(f"**/queues?at=*T{told.replace(':', '*')}.*")
+
+
 def test_events_are_filtered_and_two_moments_compared(page, expect, cause):
     page.goto(f"/events?at={cause.idx}")
     page.fill("#filter-key", LEAKED_POD)

@@ -6,11 +6,12 @@ import re
 import pytest
 from support.browsing import Page, browsed
 from support.paths import ROOT
-from support.sample_logs import LAST_IDX, leaking_steps, write_log
+from support.sample_logs import HEALED_IDX, LAST_IDX, healthy_steps, leaking_steps, write_log
 from support.serving import NODE, served
 
 import hindcast
-from hindcast.cli.server.page import event_views, sql_view
+from hindcast.cli.server.page import cluster_views, event_views, sql_view
+from hindcast.core.model.events.observations import YARN_SOURCE, Covered
 from hindcast.store.log.recorder import Recorder
 
 KEY = '"><script>alert(1)</script><b onclick=x>&#\x1b\u202e{{ 7 * 7 }}'
@@ -123,7 +124,8 @@ def test_a_pruned_log_is_shown_from_where_it_begins(location):
         for path in QUICK_VIEWS:
             assert f"Event {LAST_IDX} of {LAST_IDX}" in client.view(path).text
         assert "wrong since event 17" in client.view("/nodes").text
-        assert "The order of events" in client.view("/report.html").text
+        report = client.view("/report.html").text
+        assert "The order of events" in report and "00:00:10Z was pruned" in report
         assert "was pruned" in client.get("/queues?at=3").text
 
 
@@ -132,7 +134,34 @@ def test_an_empty_log_is_not_called_clean(tmp_path):
         recorder.flush()
         with browsed(tmp_path / "log.db") as client:
             assert all("Event 0 of 0" in client.view(path).text for path in QUICK_VIEWS)
-            assert "nothing was checked" in client.view("/").text
+            assert "nothing was checked" in (verdict := client.view("/").text)
+            assert "was checked after every step" not in verdict
+
+
+def test_yarns_requests_are_unknown_and_not_zero(tmp_path):
+    steps = [[Covered(("node.allocated",), (YARN_SOURCE,))], *healthy_steps()[1:]]
+    with browsed(write_log(tmp_path / "log.db", steps)) as client:
+        text = client.view("/").text
+    assert "2 containers placed" in text and "vcore in use" in text
+    assert "pods pending" not in text and "Pending" not in text
+
+
+@pytest.mark.parametrize(("text", "listed"), [("", 2), ("ETL/lo", 1), ("root.a", 1), ("nobody's", 0)])
+def test_waiting_pods_are_filtered_by_any_of_their_names(client, text, listed):
+    assert sum("kind=pod" in link for link in client.view("/waiting", at=10, q=text).links) == listed
+
+
+def test_changes_offers_earlier_moments_and_puts_wrong_totals_first(client):
+    assert f"./changes?since={HEALED_IDX - 1}" in client.view("/changes").links
+    text = client.view("/changes", since=HEALED_IDX - 1).text
+    assert text.index("Totals that differ") < text.index("Objects")
+
+
+def test_findings_are_paged(client, monkeypatch):
+    monkeypatch.setattr(cluster_views.paged, "__defaults__", (1,))
+    first, second = client.view("/"), client.view("/", skip=1)
+    assert "./?skip=1" in first.links
+    assert "healed at" in first.text and "healed at" not in second.text
 
 
 def test_a_log_that_is_served_as_of_an_event_ends_there(tmp_path):
