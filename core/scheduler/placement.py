@@ -23,6 +23,7 @@ from hindcast.core.text.suggest import quoted
 RECOVERY_QUEUE = "root.@recovery@"
 DEFAULT_QUEUE = "root.default"
 MAX_QUEUE_DEPTH = 50
+MAX_QUEUE_PATH_CHARS = 1024  # Postgres must index a path together with each of its ancestors
 
 _WITHOUT_RULES = (Rule("provided"),)
 
@@ -138,6 +139,8 @@ class _Placement(Struct, frozen=True):
     def admit(self, path: str) -> Placed:
         if not path.startswith(f"{ROOT}.") and path != ROOT or path.count(".") > MAX_QUEUE_DEPTH:
             raise _Rejected(f"{quoted(path)} is not a path of at most {MAX_QUEUE_DEPTH} levels below root")
+        if len(path) > MAX_QUEUE_PATH_CHARS and path not in self.queues:
+            raise _Rejected(f"{quoted(path)} is longer than {MAX_QUEUE_PATH_CHARS:,} characters")
         missing = [level for level in _upwards(path) if level not in self.queues]
         nearest = missing[-1].rpartition(".")[0] if missing else path
         if not missing and not self.queues[path].spec.leaf:

@@ -69,7 +69,9 @@ class DocumentEvents:
         for file in self._files:
             until = [e for e in file.events if until_ns is None or e.at_ns <= until_ns]
             events = [e for e in until if e.at_ns >= (since_ns or 0)]
-            if file.events and not events:
+            # What a list says of earlier times would bring back pods that went between it and `since_ns`.
+            is_over = since_ns and not any(e.at_ns >= since_ns and not e.is_inferred for e in file.events)
+            if file.events and (is_over or not events):
                 file.summary.used, file.summary.ignored = 0, file.summary.used + file.summary.ignored
             elif since_ns and file.format.begun_at:
                 yield file.format.rank, file.format.begun_at(map(self._load, until), since_ns)

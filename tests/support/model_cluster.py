@@ -68,9 +68,9 @@ class ModelCluster:
         seconds = (self.now_ns - START_NS) // SECOND_NS
         self.put(PODS, pod_json(name, created=seconds, meta=meta | given.pop("meta", {}), **given))
 
-    def configure(self, *queues):
+    def configure(self, *queues, **more):
         root = {"name": "root", "submitacl": "*", "queues": queues}
-        text = msgspec.json.encode({"partitions": [{"name": "default", "queues": [root]}]}).decode()
+        text = msgspec.json.encode({"partitions": [{"name": "default", "queues": [root], **more}]}).decode()
         self.put(CONFIG_MAPS, {"metadata": {"name": "yunikorn-configs"}, "data": {"queues.yaml": text}})
 
     def placed(self, prefix=""):

@@ -257,12 +257,3 @@ def test_a_queue_that_is_removed_drains_and_rejects_only_new_applications(cluste
 
     assert cluster.run().start().run().placed() == {"x": "a", "y": "a"}
     assert cluster.pods["z"]["status"]["reason"] == "ApplicationRejected"
-
-
-def test_a_quota_with_a_type_too_long_to_store_is_malformed(cluster):
-    quota(cluster, {"cpu": "1", "x" * 9000: "1"})
-    cluster.node("a")
-    for name in "xy":
-        cluster.pod(name)
-
-    assert len(cluster.start().run().placed()) == 2

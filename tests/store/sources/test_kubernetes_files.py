@@ -422,3 +422,10 @@ def test_a_watch_that_goes_on_from_a_version_shows_nothing_to_have_gone(imported
 def test_a_file_that_cannot_be_used_is_named_for_what_it_is(imported, text, words):
     with pytest.raises(InputError, match=words):
         imported(text)
+
+
+def test_a_list_from_before_since_brings_back_no_pod_that_had_gone_by_then(imported):
+    early = json.dumps({"items": [bound("c", created=2, at=5)]})
+    rows = imported(lines(RECORDS), early, since=stamp(9))
+
+    assert rows(PLACED) == [("b", "n1"), ("e", "n1")]
