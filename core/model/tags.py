@@ -7,6 +7,8 @@ NAMESPACE = "kubernetes.io/meta/namespace"
 POD_NAME = "kubernetes.io/meta/podName"
 APP_CREATED = "yunikorn.apache.org/creationTime"
 FORCE_CREATE = "application.create.force"
+# Ours, where only Kubernetes' objects are known: the queue that the pod names, which may be none.
+NAMED_QUEUE = "hindcast/named-queue"
 
 _MOST_DIGITS = 12
 

@@ -135,6 +135,8 @@ class FieldTreatments:
                 kept[key] = "true" if is_forced({key: value}) else "false"
             elif key.lower() == "namespace.resourcemaxapps":
                 kept[key] = value if re.fullmatch("[0-9]{1,20}", value) else _UNUSABLE
+            elif key == tag.NAMED_QUEUE:
+                kept[key] = value and names.queue_or("queue", value)
             elif key.lower() in _QUOTA_TAGS:
                 quota = {name: {"value": n} for name, n in self._sizes(tagged_resource(value) or {}).items()}
                 kept[key] = msgspec.json.encode({"resources": quota}).decode()

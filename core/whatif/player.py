@@ -20,6 +20,7 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.base import Request
 from hindcast.core.model.state import FINISHED, App, Pod
+from hindcast.core.model.tags import NAMED_QUEUE
 from hindcast.core.replay.rerun import with_config
 from hindcast.core.scheduler.driver import Scheduler
 from hindcast.core.whatif.lifetimes import UNKNOWN_QUEUE, Lifetime, LifetimeTracker, Name, gang_is_pending
@@ -64,7 +65,7 @@ class Player:
         if config is not None:
             yield self._workload.start.at_ns, r.Configure(config)
         for at_ns, request in self._workload.future:
-            yield at_ns, request if config is None else with_config(request, config)
+            yield at_ns, request if config is None else _as_submitted(with_config(request, config))
 
     def _meet_a_deadline(self, until_ns: int | None) -> bool:
         due_ns = self._scheduler.next_deadline_ns()
@@ -179,6 +180,13 @@ class Player:
                     self._victims.append(pod)
             if owner in self._members or owner in self._removals:
                 self._changed[owner] = None
+
+
+def _as_submitted(request: Request) -> Request:
+    """An application whose pod is known names the queue that the pod did, and the new rules place it."""
+    if isinstance(request, r.AddApp) and NAMED_QUEUE in request.tags:
+        return replace(request, queue=request.tags[NAMED_QUEUE])
+    return request
 
 
 def _was_on(recorded: Lifetime, node: str, at_ns: int) -> bool:

@@ -69,8 +69,11 @@ def whatif(
             work, name = RecordedWork(opened, start, progress), opened.name
         missing = [_missing_queues(work, variant) for variant in variants]
         sizes = [_cluster_size(work, variant) for variant in variants if variant.node_share != 1]
-        if work.imported:
-            variants = [replace(each, config=each.config and as_placed(each.config)) for each in variants]
+        if not work.can_be_placed_anew:
+            variants = [
+                each if each.config is None else replace(each, config=as_placed(each.config))
+                for each in variants
+            ]
         experiments = [
             Experiment(work.workload, each, repeat) for repeat in range(repeats) for each in variants
         ]
@@ -115,7 +118,7 @@ def _log_files(folder: Path, variants: Sequence[Variant]) -> list[Path]:
     """One for each variant, and none that exists."""
     stems: list[str] = []
     for variant in variants:
-        name = Path(variant.name).stem if variant.config else variant.name
+        name = Path(variant.name).stem if variant.config is not None else variant.name
         stem = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")[:_LONGEST_FILE_NAME] or "run"
         while stem in stems:
             stem += f"-{len(stems)}"

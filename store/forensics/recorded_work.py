@@ -48,14 +48,14 @@ class RecordedWork:
         history.listeners.append(self._follow)
         state = log.fold(history, progress=progress).state
         self.imported = state.imported
+        self.can_be_placed_anew = not state.imported or state.cluster_only  # the log has what rules read
         self.assumptions = [
             f"The fault {fault}, which was on in the log, is off." for fault in sorted(self._faults)
         ]
         if self.imported:
             derived = derive(lambda: restated_records(log))
-            self.assumptions = [
-                text for kind, text in derived.assumptions.items() if kind not in _ASSUMED_ANEW
-            ]
+            untrue = {*_ASSUMED_ANEW, *(["queues"] if self.can_be_placed_anew else [])}
+            self.assumptions = [text for kind, text in derived.assumptions.items() if kind not in untrue]
             for timed in without_restarts(derived):
                 (self._past if start_idx and timed[0] <= moment.at_ns else self._future).append(timed)
         self.workload = recorded_workload(self._past, self._future, lifetimes.all, moment, state.now_ns)

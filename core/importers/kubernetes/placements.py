@@ -16,6 +16,7 @@ from hindcast.core.model.events.base import Event
 from hindcast.core.model.events.cluster import NodeSeen, PodSeen
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Pod
+from hindcast.core.model.tags import NAMED_QUEUE
 from hindcast.core.scheduler.placement import Placed, place
 
 
@@ -71,7 +72,7 @@ class Placements:
         importer.write_step(seen, ask, *placed)
 
     def _add_app(self, seen: SourceEvent, app: str, about: PodSeen) -> None:
-        importer, tags = self._importer, {"namespace": about.namespace or ""}
+        importer, tags = self._importer, {"namespace": about.namespace or "", NAMED_QUEUE: about.queue or ""}
         partition, user, groups = importer.partition, about.user or "", about.groups or ()
         placed = None
         if importer.state.config is not None:

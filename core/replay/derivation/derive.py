@@ -23,6 +23,7 @@ from hindcast.core.model.events import requests as r
 from hindcast.core.model.events.cluster import NodeSeen
 from hindcast.core.model.events.observations import Gap
 from hindcast.core.model.resources import SECOND_NS
+from hindcast.core.model.tags import NAMED_QUEUE
 from hindcast.core.replay.derivation.queue_files import as_placed, queue_file
 from hindcast.core.replay.derivation.survey import SeenApp, SeenPod, Survey
 from hindcast.core.replay.derivation.unknown_constraints import passed_over
@@ -223,6 +224,8 @@ class _RequestBuilder:
         spec, gang = app.spec, app.gang
         self._apps[spec.app] = app
         request = r.AddApp(spec.app, spec.queue or DEFAULT_QUEUE, spec.user or "nobody", spec.groups)
+        if NAMED_QUEUE in spec.tags:  # all that placement rules read is known
+            request = replace(request, tags=spec.tags)
         if gang and gang.total:
             request = replace(request, placeholder_ask=dict(gang.total))
             if gang.style and gang.timeout_ns:

@@ -128,6 +128,6 @@ def test_rerun_options_need_rerun(logs):
 def test_faults_gives_versions():
     listed = {fault["id"]: fault for fault in json.loads(hindcast("faults", "--json").stdout)}
     assert (listed["YUNIKORN-2171"]["affected"], listed["YUNIKORN-2171"]["fixed"]) == (
-        "0.10 to 1.4.0",
+        "from 0.10.0, before 1.5.0",
         "1.5.0",
     )

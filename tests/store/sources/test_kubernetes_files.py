@@ -429,3 +429,23 @@ def test_a_list_from_before_since_brings_back_no_pod_that_had_gone_by_then(impor
     rows = imported(lines(RECORDS), early, since=stamp(9))
 
     assert rows(PLACED) == [("b", "n1"), ("e", "n1")]
+
+
+def test_whatif_applies_the_new_placement_rules_to_a_cluster_that_never_had_any(imported, tmp_path):
+    labelled = {"labels": {"queue": "root.chosen", "applicationId": "etl"}}
+    changes = [("ADDED", node_json("n1")), ("ADDED", pod_json("a", created=5))]
+    changes += [("ADDED", pod_json("b", created=6, meta=labelled))]
+    imported(watch(*changes))
+    by_namespace = {"name": "tag", "value": "namespace", "create": True}
+    rules = [{"name": "provided"}, by_namespace | {"parent": {"name": "fixed", "value": "root.ns"}}]
+    root = {
+        "name": "root",
+        "submitacl": "*",
+        "queues": [{"name": "ns", "parent": True}, {"name": "chosen"}, {"name": "shop"}],
+    }
+    config = {"partitions": [{"name": "default", "placementrules": rules, "queues": [root]}]}
+    (path := tmp_path / "queues.yaml").write_text(yaml.safe_dump(config))
+    runs = hindcast.whatif(imported.log, path, repeats=1, workers=1).runs
+
+    queues = [{row.queue for row in run.queues if row.pods} for run in runs]
+    assert queues == [{"root.shop", "root.chosen"}, {"root.ns.shop", "root.chosen"}]
