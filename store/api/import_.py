@@ -15,6 +15,7 @@ from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.core.model.events import Event
 from hindcast.core.model.events.observations import Covered, Observed
 from hindcast.core.text.times import in_seconds, iso_time_ns, time_span_ns
+from hindcast.core.text.wording import plural
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.files.inputs import read_config
 from hindcast.store.files.reading import STDIN, FilePath, one_or_more
@@ -24,6 +25,10 @@ from hindcast.store.log.recorder import Recorder
 from hindcast.store.sources.evidence import Evidence
 from hindcast.store.sources.importing import Recorded, open_timeline, recorded_fields
 from hindcast.store.sources.read_ahead import ReadingTask, read_ahead, received
+
+_WHOLE_OBJECTS = (
+    "Add `kubectl get pods,nodes -A -o json`; an audit log has them only at the level RequestResponse."
+)
 
 
 class Imported(Recorded, kw_only=True):
@@ -85,6 +90,12 @@ def import_files(
             "added up, and only one partition's limits are known. Leaks are still found, but `explain` and a "
             "re-run may mislead."
         ] = None
+    if state.cluster_only and (
+        unsized := sum(not real.seen.resources for real in state.cluster.pods.values())
+    ):
+        warnings[
+            f"The size of {plural(unsized, 'pod')} is unknown, so no usage or wait is counted. {_WHOLE_OBJECTS}"
+        ] = None
     return Imported(
         **recorded_fields(summary, log),
         events=state.idx - before,
@@ -110,6 +121,8 @@ def _nothing_used(evidence: Evidence, summaries: list[FileSummary], windowed: bo
         return InputError(
             f"{names}: nothing happens between --since and --until; the records run from {first} to {last}."
         )
+    if not any(format_.from_scheduler for format_ in evidence.formats):
+        return InputError(f"{names}: no record describes a pod or a node. {_WHOLE_OBJECTS}")
     ignored, unknown = sum(s.ignored for s in summaries), sum(s.not_understood for s in summaries)
     return InputError(
         f"{names}: no line says anything about nodes, applications or allocations ({ignored:,} ignored, "

@@ -449,3 +449,11 @@ def test_whatif_applies_the_new_placement_rules_to_a_cluster_that_never_had_any(
 
     queues = [{row.queue for row in run.queues if row.pods} for run in runs]
     assert queues == [{"root.shop", "root.chosen"}, {"root.ns.shop", "root.chosen"}]
+
+
+def test_an_audit_log_without_the_objects_says_what_it_lacks(imported):
+    with pytest.raises(InputError, match="no record describes a pod or a node.*RequestResponse"):
+        imported(lines([audit(1, "create", "a"), audit(2, "create", "a", "binding")]))
+
+    imported(lines([audit(2, "create", "a", "binding", BINDING | {"metadata": {"uid": "uid-a"}})]))
+    assert "The size of 1 pod is unknown" in imported.result.warnings[0]
