@@ -198,7 +198,8 @@ def verdict(found: Sequence[Finding], events: int, imported: bool) -> str:
     )
     if proven:
         still_open = sum(finding.last_healed is None for finding in proven)
+        how_many = f"{still_open:,}" if still_open else "none"
         count = plural(len(proven), "proven finding")
-        return f"{count} in {plural(events, 'event')}, {still_open or 'none'} still open.{suspected}"
+        return f"{count} in {plural(events, 'event')}, {how_many} still open.{suspected}"
     scope = ", as far as they could be checked" if imported else ""
     return f"No proven violation in {plural(events, 'event')}{scope}.{suspected}"

@@ -31,7 +31,7 @@ _LINES: dict[Kind, tuple[str, list[tuple[str, str, str]]]] = {
             ("In the scheduler", "ask_spans", "'waiting', ''"),
             ("In the scheduler", "allocation_spans", _PLACED),
             ("Its reservation", "reservation_spans", f"'reserved', {_ON_NODE}"),
-            ("In its node's books", "listing_spans", f"'listed', {_ON_NODE}"),
+            ("Counted on its node", "listing_spans", f"'listed', {_ON_NODE}"),
             ("Outside any application", "charge_spans", f"'charged', {_ON_NODE}"),
         ],
     ),

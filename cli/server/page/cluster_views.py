@@ -14,6 +14,7 @@ from hindcast.store.overview.applications import applications
 from hindcast.store.overview.axis import times_of
 from hindcast.store.overview.nodes import NodeRow, nodes
 from hindcast.store.overview.queues import queue_tree, telling_resources
+from hindcast.store.overview.standing import Drift, natural_order
 from hindcast.store.report.verdict import verdict_on
 from hindcast.store.report.waits import WaitSummary, summarise_waits
 from hindcast.store.service.state_cache import StateCache
@@ -48,18 +49,22 @@ def paged(visit: Visit, rows: Sequence[T], size: int = _PAGE_ROWS) -> Paged[T]:
 
 def verdict_view(visit: Visit) -> Shown:
     found, page = visit.found, paged(visit, visit.found)
-    drifts = sorted(visit.standing.drifts.values(), key=lambda drift: (not drift.findings, *drift[:4]))
     return {
         "verdict": verdict_on(visit.log, found),
         "page": page,
         "times": times_of(visit.log, (finding.violation.idx for finding in page.rows)),
         "roots": [queue for queue in queue_tree(visit.standing) if not queue.depth],
         "node_count": visit.standing.rows("node_spans", "count(*)")[0][0],
-        "drifts": drifts,
+        "drifts": sorted(visit.standing.drifts.values(), key=_drift_order),
         "coverage": coverage(visit),
         "waits": _waits(visit, visit.log.last_idx) if found else None,
         "diagnosis": visit.diagnosis() if found else None,
     }
+
+
+def _drift_order(drift: Drift) -> tuple[object, ...]:
+    """Queues come first, since root's figure sums up what may be thousands of nodes."""
+    return not drift.findings, not drift.kind.startswith("queue."), drift.kind, natural_order(drift.owner)
 
 
 def queues_view(visit: Visit) -> Shown:

@@ -136,7 +136,7 @@ def test_an_object_is_found_by_any_part_of_any_name_and_has_a_life(location):
         assert found("root.") == [("queue", "root.a"), ("queue", "root.b")]
         assert {line.title: [period[:3] for period in line.periods] for line in own_lifelines(log, pod)} == {
             "In the scheduler": [(9, 12, "waiting"), (12, 16, "allocated")],
-            "In its node's books": [(12, None, "listed")],
+            "Counted on its node": [(12, None, "listed")],
         }
         assert [other.name for other in touched_by(log, pod)] == ["app-b", "root.b", "n2"]
         (held,) = held_lifelines(log, ObjectName("node", "default", "n2"), 1)

@@ -6,11 +6,12 @@ import re
 import pytest
 from support.browsing import Page, browsed
 from support.paths import ROOT
-from support.sample_logs import HEALED_IDX, LAST_IDX, healthy_steps, leaking_steps, write_log
+from support.sample_logs import HEALED_IDX, LAST_IDX, SECOND, healthy_steps, leaking_steps, write_log
 from support.serving import NODE, served
 
 import hindcast
-from hindcast.cli.server.page import cluster_views, event_views, sql_view
+from hindcast.cli.server.page import cluster_views, cursor, event_views, sql_view, visit
+from hindcast.core.model.events.decisions import NodeAdded
 from hindcast.core.model.events.observations import YARN_SOURCE, Covered
 from hindcast.store.log.recorder import Recorder
 
@@ -162,6 +163,21 @@ def test_findings_are_paged(client, monkeypatch):
     first, second = client.view("/"), client.view("/", skip=1)
     assert "./?skip=1" in first.links
     assert "healed at" in first.text and "healed at" not in second.text
+
+
+def test_a_long_log_is_charted_again_only_once_it_has_grown_visibly(tmp_path, monkeypatch):
+    location, charted, timeline = write_log(tmp_path / "log.db", healthy_steps()), [], cursor.timeline
+    monkeypatch.setattr(visit, "_SMALL_LOG_EVENTS", 0)
+    monkeypatch.setattr(
+        cursor, "timeline", lambda log, *rest: charted.append(log.last_idx) or timeline(log, *rest)
+    )
+    with browsed(location) as client, Recorder(location, append=True) as recorder:
+        for at_ns in (10 * SECOND, 10 * SECOND + 1, 11 * SECOND):
+            recorder.history.record(at_ns, NodeAdded(f"n{at_ns}"))
+            recorder.history.end_step()
+            recorder.flush()
+            assert f"n{at_ns}" in client.view("/nodes").text
+    assert charted == [13, 15]
 
 
 def test_a_log_that_is_served_as_of_an_event_ends_there(tmp_path):
