@@ -17,6 +17,7 @@ from hindcast.core.snapshot import digest
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.execution.workers import has_spare_core, on_spare_core
 from hindcast.store.forensics.details import coverage_of
+from hindcast.store.log import snapshots
 from hindcast.store.log.location import Location
 from hindcast.store.log.log_base import verified_base
 from hindcast.store.log.reader import At, Log, LogOrLocation, open_log
@@ -45,7 +46,8 @@ def replay(log: LogOrLocation, *, to: At | None = None, progress: Progress = sil
         first, last = opened.first_idx, opened.resolve(to)
         if first > 1:
             verified_base(opened.database)
-        middle = opened.snapshot_before((first + last) // 2) if last - first >= LEAST_EVENTS_TO_HALVE else 0
+        is_long = last - first >= LEAST_EVENTS_TO_HALVE
+        middle = snapshots.nearest_idx(opened.database, (first + last) // 2, last) if is_long else 0
         if middle and has_spare_core():
             verdict = _in_halves(opened, middle, last, progress)
         else:
@@ -66,7 +68,7 @@ def _in_halves(log: Log, middle: int, last: int, progress: Progress) -> _Verdict
     with on_spare_core(_second_half, (log.location, middle, last)) as second_half:
         history = log.base_history()
         # Only the order of the resource types is borrowed, so that equal amounts are equal numbers.
-        history.state.units.pack(dict.fromkeys(log.history_at(middle).state.units.shifts, 0))
+        history.state.units.pack(dict.fromkeys(snapshots.resource_types(log.database, middle), 0))
         log.fold_verified(history, middle, progress)
         reached, result = digest(history.snapshot()), second_half()
     if result is not None and result[0] == reached:

@@ -22,6 +22,11 @@ def latest_idx(database: Database, at_most: int) -> int:
     return database.scalar(sql, snapshot.VERSION, at_most) or 0
 
 
+def nearest_idx(database: Database, target: int, at_most: int) -> int:
+    sql = "select idx from snapshots where version = ? and idx <= ? order by abs(idx - ?), idx limit 1"
+    return database.scalar(sql, snapshot.VERSION, at_most, target) or 0
+
+
 def events_apart(history: History) -> int:
     objects = len(history.checker.violations) + sum(
         len(partition.pods) + len(partition.nodes) + len(partition.apps) + len(partition.queues)
@@ -49,6 +54,13 @@ def read(database: Database, idx: int) -> bytearray | None:
     except zlib.error:  # its checksum notices damage
         return None
     return data if decompressor.eof else None
+
+
+def resource_types(database: Database, idx: int) -> list[str]:
+    """Those of a snapshot, in the order of their lanes, without building its state. A damaged one has none."""
+    with suppress(msgspec.DecodeError):
+        return snapshot.decode(read(database, idx) or b"").units
+    return []
 
 
 def save(database: Database, history: History) -> None:

@@ -43,7 +43,14 @@ def test_the_halves_give_the_result_of_one_fold(log, monkeypatch):
     result, folded_here = replay_in_halves(log, monkeypatch)
     assert result == whole
     assert whole.violations
-    assert 0 < folded_here <= whole.events // 2
+    assert 0.4 < folded_here / whole.events < 0.6
+
+
+def test_damaged_snapshots_change_no_result(log, monkeypatch):
+    whole = hindcast.replay(log)
+    with closing(sqlite3.connect(log)) as database, database:
+        database.execute("update snapshots set data = substr(data, 1, 100)")
+    assert replay_in_halves(log, monkeypatch)[0] == whole
 
 
 def test_a_snapshot_that_lies_is_not_believed(log, monkeypatch):
@@ -57,4 +64,4 @@ def test_a_snapshot_that_lies_is_not_believed(log, monkeypatch):
             )
     result, folded_here = replay_in_halves(log, monkeypatch)
     assert result == whole
-    assert folded_here > whole.events // 2
+    assert folded_here == whole.events
