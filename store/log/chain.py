@@ -107,18 +107,17 @@ def checked_steps(
     """For each page, the rows of the steps that it completes, without their hashes, once those have matched.
 
     The pages follow the step hashed `previous`. Each step's predecessor is stored beside it, so a whole
-    page is checked at once, without a loop in Python.
+    page is checked at once, with little work in Python.
     """
     rows = list[Row]()
     for page in pages:
-        ends = list(compress(count(len(rows) + 1), map(_HASH, page)))
+        hashes = list(map(_HASH, page))
+        ends = list(compress(count(len(rows) + 1), hashes))
         rows += map(_HASHED, page)
         if not ends:
             continue
-        stored, steps = (
-            list(filter(None, map(_HASH, page))),
-            list(map(rows.__getitem__, map(slice, [0, *ends], ends))),
-        )
+        stored = list(filter(None, hashes))
+        steps = [rows[start:end] for start, end in pairwise([0, *ends])]
         found = map(_digest, map(sha256, map(add, [previous, *stored], map(_pack, steps))))
         matched = sum(takewhile(bool, map(eq, found, stored)))
         yield steps[:matched]

@@ -1,11 +1,12 @@
 """Opening a log, and reading what follows from its events: states, violations and SQL."""
 
 import copy
-import operator
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import chain
+from operator import iadd, itemgetter
 from typing import Any, Self
 
 import msgspec
@@ -17,7 +18,9 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Event, Record, decode_event
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import snapshots
+from hindcast.store.log.chain import COLUMNS
 from hindcast.store.log.database import Database, connect
+from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
 from hindcast.store.log.event_reader import EventReader
 from hindcast.store.log.event_rows import UNREADABLE, EventRow
@@ -37,7 +40,8 @@ __all__ = ["At", "EventRow", "Log", "open_log"]
 _SHORT_UUID = re.compile("[0-9a-f]{8}")  # as our own listings cut one
 _POD_TABLES = ("ask_spans", "allocation_spans", "pod_spans")
 _REPORT_EVERY = _INDEXES_A_STATEMENT = 2000
-_AS_FOLDED = operator.itemgetter(0, 1, 2, 8)  # of a stored row
+_IDX, _STEP, _AT_NS, _LAST = map(itemgetter, (0, 1, 2, -1))
+_STORED_BODY = itemgetter(COLUMNS.index("body"))
 
 
 def open_log(location: "LogOrLocation") -> "Log":
@@ -136,23 +140,24 @@ class Log(EventReader):
             pages = self._pages(
                 f"idx, step, at_ns, {self.database.raw_body}", first, last, "Replaying", progress
             )
-            history.skim(chain.from_iterable(map(self._decode_page, pages)))
+            history.skim(chain.from_iterable(self._decode_page(page, _LAST) for page in pages))
         return history
 
     def fold_verified(self, history: History, last: int, progress: Progress = silent) -> History:
         """`fold`, for a history without listeners, with each step checked against the hash chain first."""
-        verified = filter(None, self._verified_pages(history.state.idx + 1, last, "Replaying", progress))
-        pages = (list(map(_AS_FOLDED, chain.from_iterable(steps))) for steps in verified)
-        history.skim(chain.from_iterable(map(self._decode_page, pages)))
+        verified = self._verified_pages(history.state.idx + 1, last, "Replaying", progress)
+        pages = (reduce(iadd, steps, list[Row]()) for steps in verified)
+        history.skim(chain.from_iterable(self._decode_page(page, _STORED_BODY) for page in pages))
         return history
 
-    def _decode_page(self, page: list[Any]) -> Iterator[tuple[int, int, int, Event]]:
-        indexes, steps, times, bodies = zip(*page, strict=True)
+    def _decode_page(
+        self, page: list[Row], body: Callable[[Row], Any]
+    ) -> Iterator[tuple[int, int, int, Event]]:
         try:
-            events = list(map(decode_event, bodies))
+            events = list(map(decode_event, map(body, page)))
         except UNREADABLE:
-            events = list(map(self._decode, indexes, bodies))  # again, slowly, to name the event
-        return zip(indexes, steps, times, events, strict=True)
+            events = [self._decode(_IDX(row), body(row)) for row in page]  # again, slowly, to name the event
+        return zip(map(_IDX, page), map(_STEP, page), map(_AT_NS, page), events, strict=True)
 
     @staticmethod
     def _reporting(records: Iterable[Record], first: int, last: int, progress: Progress) -> Iterator[Record]:

@@ -168,10 +168,9 @@ class Sqlite(Database):
             return self._connection.execute(sql, parameters).rowcount
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        into, row = (
-            f"insert into {table} ({', '.join(columns)}) values ",
-            f"({', '.join('?' * len(columns))})",
-        )
+        # An error undoes the whole transaction, so `or fail` spares a journal for undoing each statement.
+        into = f"insert or fail into {table} ({', '.join(columns)}) values "
+        row = f"({', '.join('?' * len(columns))})"
         full = len(rows) - len(rows) % _ROWS_A_STATEMENT
         starts = range(0, full, _ROWS_A_STATEMENT)
         groups = (reduce(iadd, rows[start : start + _ROWS_A_STATEMENT], list[Any]()) for start in starts)
