@@ -31,13 +31,20 @@ class Passes(NamedTuple):
     ordinary: SortedAsks
 
 
+class Series(deque[tuple[Key, Pod]]):
+    """Its asks with their ranks, oldest first."""
+
+    __slots__ = ("name",)
+    name: Key  # all that they have in common
+
+
 class Backlog:
     def __init__(self, app: App, leaf: QueueEntry, passes: Passes) -> None:
         self.app, self.leaf, self._passes = app, leaf, passes
-        self.asks: dict[Pod, Key | None] = {}  # with its series; a reserved ask is in none
+        self.asks: dict[Pod, Series | None] = {}  # with its series; a reserved ask is in none
         self.members: dict[Pod, None] = {}  # real asks of a task group
         self._reachable = is_reachable(app)
-        self._series: dict[Key, deque[tuple[Key, Pod]]] = {}
+        self._series: dict[Key, Series] = {}
         self._priorities: dict[int, int] = {}  # how many asks have each
         self._priority, self._key = NO_PRIORITY, app_key(app, leaf.queue, leaf.policy, NO_PRIORITY)
         self._ordinary: dict[Pod, AskEntry] = {}
@@ -61,36 +68,30 @@ class Backlog:
             if self.leaf.policy.backoff_asks:  # where its failures count, reserved or not
                 self.offer(pod)
             return
-        name = self.asks[pod] = (
-            shape_of(pod),
-            spec.priority,
-            spec.task_group,
-            spec.placeholder,
-            spec.required_node,
-            labelled,
-        )
+        name = (shape_of(pod), spec.priority, spec.task_group, spec.placeholder, spec.required_node, labelled)
         series, row = self._series.get(name), (ask_rank(pod), pod)
         if series is None:
-            series = self._series[name] = deque([row])
+            series = self._series[name] = Series([row])
+            series.name = name
         elif row > series[-1]:
             series.append(row)
         else:
             insort(series, row)
+        self.asks[pod] = series
         if series[0][1] is pod:
             self.offer(pod)
 
     def remove(self, pod: Pod) -> None:
-        name = self.asks.pop(pod)
+        series = self.asks.pop(pod)
         self.members.pop(pod, None)
-        if name is None:
+        if series is None:
             for entry in self._reserved.pop(pod):
                 entry.owner.remove(entry)
         else:
-            series = self._series[name]
             position = 0 if series[0][1] is pod else bisect_left(series, (ask_rank(pod),))
             del series[position]
             if not series:
-                del self._series[name]
+                del self._series[series.name]
             elif position == 0:
                 self._succeed(pod, *series[0])
         if (offered := self._ordinary.pop(pod, None)) is not None:
@@ -103,8 +104,8 @@ class Backlog:
 
     def set_apart(self, pod: Pod) -> bool:
         """False if it needs no series of its own, or has one already."""
-        name = self.asks[pod]
-        if name is None or name[-1] is not None:
+        series = self.asks[pod]
+        if series is None or series.name[-1] is not None:
             return False
         self.remove(pod)
         self.add(pod, (pod.spec.namespace, frozenset((pod.spec.labels or {}).items())))
@@ -131,8 +132,8 @@ class Backlog:
 
     def withdraw(self, pod: Pod) -> bool:
         """Take an ask out of the ordinary pass, unless it is the oldest of its series."""
-        name = self.asks[pod]
-        if self.leaf.policy.backoff_asks or (name is not None and self._series[name][0][1] is pod):
+        series = self.asks[pod]
+        if self.leaf.policy.backoff_asks or (series is not None and series[0][1] is pod):
             return False
         entry = self._ordinary.pop(pod)
         entry.owner.remove(entry)

@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from hindcast.core.config.properties import QueuePolicy, queue_policy
 from hindcast.core.model.state import Partition, Queue
@@ -13,6 +14,8 @@ from hindcast.core.scheduler.ordering import (
     queue_key,
     reported_priority,
 )
+
+_KEY = itemgetter(0)
 
 
 @dataclass(slots=True, eq=False)
@@ -52,14 +55,14 @@ class QueueEntry:
         waiting = self.waiting
         for child in self.stale:
             if child.key is not None:
-                del waiting[bisect_left(waiting, (child.key,))]
+                del waiting[0 if waiting[0][1] is child else bisect_left(waiting, child.key, key=_KEY)]
                 child.key = None
             queue = child.queue
             if queue.pending.recorded and not queue.gone:
                 if child.divisors is None:
                     child.divisors = fair_divisors(queue)
                 child.key = queue_key(queue, self.policy, child.priority, child.divisors)
-                insort(waiting, (child.key, child))
+                insort(waiting, (child.key, child), key=_KEY)
         self.stale.clear()
         return waiting
 
