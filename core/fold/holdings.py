@@ -4,19 +4,19 @@ from hindcast.core.fold.ledger import Ledger
 from hindcast.core.model.state import RUNNING, App, Charge, Pod
 
 
-def post_pod(ledger: Ledger, pod: Pod, sign: int, *, on_node: bool = True) -> None:
-    app = pod.app
+def post_pod(ledger: Ledger, pod: Pod, sign: int, on_node: bool = True) -> None:
+    app, spec, phase = pod.app, pod.spec, pod.phase
     size = pod.size if sign > 0 else -pod.size
     ledger.touched.pods.append(pod)
-    if pod.spec.placeholder and pod.phase != "replacing":
-        ledger.post_entry(app.unreplaced, pod.spec.task_group or "", app.id, sign)
-    if pod.phase == "pending":
+    if spec.placeholder and phase != "replacing":
+        ledger.post_entry(app.unreplaced, spec.task_group or "", app.id, sign)
+    if phase == "pending":
         ledger.post(app.ask_books, size)
         return
-    if pod.phase == "replacing":
+    if phase == "replacing":
         return
-    partition, key = app.partition, pod.spec.key
-    if pod.spec.placeholder:
+    partition, key = app.partition, spec.key
+    if spec.placeholder:
         ledger.post(app.placeholder_books, size)
         ledger.post((partition.allocations, partition.placeholders), sign)
     else:

@@ -1,6 +1,7 @@
 """Books: the totals and lists that a scheduler keeps beside the facts, and decides from."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -62,10 +63,11 @@ class Book:
         return self.scope, self.name, self.book, self.queue
 
 
-def levels(queue: str | None) -> list[str]:
+@lru_cache(maxsize=4096)
+def levels(queue: str | None) -> tuple[str, ...]:
     """A queue's path and those of its ancestors, from the queue up to root."""
     paths = []
     while queue:
         paths.append(queue)
         queue = queue.rpartition(".")[0]
-    return paths
+    return tuple(paths)

@@ -28,6 +28,8 @@ class Units:
         self.shifts: dict[str, int] = {}
         self._by_name: list[tuple[str, int]] = []
         self.signs: Mask = 0  # adding this makes every lane non-negative, so that none borrows
+        self._last_packed: Quantities = {}
+        self._last_amount: Amount = 0
         for name in (COUNT, *names):
             self.shift(name)
 
@@ -39,9 +41,12 @@ class Units:
         return self.shifts[name]
 
     def pack(self, quantities: Quantities) -> Amount:
+        if quantities == self._last_packed:  # a job's pods arrive together, and can share one number
+            return self._last_amount
         amount, shifts = 0, self.shifts
         for name, value in quantities.items():
             amount += value << (shifts.get(name) or self.shift(name))
+        self._last_packed, self._last_amount = quantities.copy(), amount
         return amount
 
     def unpack(self, amount: Amount) -> Quantities:

@@ -50,7 +50,7 @@ def note_placement(importer: ImportState, pod: Pod) -> None:
 def note_end(importer: ImportState, seen: SourceEvent, pod: Pod) -> None:
     """Its queues let go of it a moment after its end is logged."""
     leaving, size = importer.part(QueueMemory).leaving, pod.size
-    paths = levels(pod.app.queue) or [_ANY_QUEUE]
+    paths = list(levels(pod.app.queue)) or [_ANY_QUEUE]
 
     def count(sign: int, went_on: bool = True) -> None:
         for path in paths:
