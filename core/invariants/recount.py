@@ -13,7 +13,8 @@ from hindcast.core.model.events.base import BookName, Scope
 from hindcast.core.model.resources import Amount
 from hindcast.core.model.state import RUNNING, App, Books, Charge, Partition, Pod, State
 
-Share = tuple[tuple[Books, Amount], ...]
+# The books that a fact's size is in, that size, the books that count it as one, and its node's book.
+Share = tuple[Books, Amount, Books, Book | None]
 _QUEUE_BOOKS: tuple[BookName, ...] = ("allocated", "pending", "preempting", "slots", "running")
 _OWNER_BOOKS: tuple[BookName, ...] = ("allocated", "running")
 
@@ -29,11 +30,13 @@ class AppBooks(NamedTuple):
     slots: Books
     running: Books
     owners_running: Books
+    allocations: Books  # the partition's count
 
 
 class Recount:
     def __init__(self, state: State) -> None:
         self._shares: dict[object, Share] = {}
+        self._placeholders: dict[Pod, Book] = {}  # each with the book that counts it as unreplaced
         self._books_of: dict[App, AppBooks] = {}
         self._subtrees: dict[tuple[Partition, str | None, Scope, str], list[Books]] = {}
         everything = Touched()
@@ -51,56 +54,61 @@ class Recount:
         previous = None
         for pod in touched.pods:
             if pod is not previous:
-                share = () if pod.gone else self._pod_share(pod)
-                if share and pod.spec.placeholder:
-                    share = (((pod.app.unreplaced,), 1), *share)
+                share = None if pod.gone else self._pod_share(pod)
+                if pod.spec.placeholder or pod in self._placeholders:
+                    self._count_placeholder(pod, share is not None and pod.spec.placeholder, moved)
                 self._replace(pod, share, moved)
                 previous = pod
         for charge in touched.charges:
-            self._replace(charge, () if charge.gone else _charge_share(charge), moved)
+            self._replace(charge, None if charge.gone else _charge_share(charge), moved)
         if moved != touched.books:  # in a healthy step they are the same books, and need one look
             touched.books += moved
 
     def forget_partitions(self) -> None:
         self._subtrees.clear()
 
-    def _replace(self, fact: object, share: Share, moved: list[Book]) -> None:
-        for books, amount in self._shares.pop(fact, ()):
-            for book in books:
-                book.recounted -= amount
-            moved += books
+    def _replace(self, fact: object, share: Share | None, moved: list[Book]) -> None:
+        if old := self._shares.pop(fact, None):
+            _add(old, -1, moved)
         if share:
             self._shares[fact] = share
-            for books, amount in share:
-                for book in books:
-                    book.recounted += amount
-                moved += books
+            _add(share, 1, moved)
 
-    def _pod_share(self, pod: Pod) -> Share:
+    def _count_placeholder(self, pod: Pod, is_unreplaced: bool, moved: list[Book]) -> None:
+        if book := self._placeholders.pop(pod, None):
+            book.recounted -= 1
+            moved.append(book)
+        if is_unreplaced:
+            book = self._placeholders[pod] = pod.app.unreplaced
+            book.recounted += 1
+            moved.append(book)
+
+    def _pod_share(self, pod: Pod) -> Share | None:
         app_books, partition = self._books_of[pod.app], pod.app.partition
         if pod.phase == "pending":
-            if pod.reserved_node is None:
-                return ((app_books.pending, pod.size),)
-            return (app_books.pending, pod.size), ((partition.reservations,), 1)
+            return (
+                app_books.pending,
+                pod.size,
+                () if pod.reserved_node is None else (partition.reservations,),
+                None,
+            )
         if pod.phase == "replacing":
-            return ()
-        counted_in: Books = (partition.allocations,)
-        books = app_books.real
+            return None
+        books, counted_in = app_books.real, app_books.allocations
         if pod.spec.placeholder:
             books, counted_in = app_books.placeholder, (*counted_in, partition.placeholders)
         if pod.releasing == "PREEMPTED_BY_SCHEDULER":
             books += app_books.preempting
-        if (node := partition.nodes.get(pod.node or "")) is None:
-            return (books, pod.size), (counted_in, 1)
-        return (books, pod.size), (counted_in, 1), ((node.allocated,), pod.size)
+        node = partition.nodes.get(pod.node or "")
+        return books, pod.size, counted_in, None if node is None else node.allocated
 
-    def _app_share(self, app: App) -> Share:
+    def _app_share(self, app: App) -> Share | None:
         app_books = self._books_of.get(app)
         if app.gone:
             self._books_of.pop(app, None)
             if len(self._subtrees) > 4 * len(self._books_of) + 64:  # most are of users and queues now gone
                 self._subtrees.clear()
-            return ()
+            return None
         if app_books is None or app_books.charged_to != (app.queue, app.user, app.group):
             app_books = self._books_of[app] = self._find_books(app)
         counted_in = (
@@ -108,7 +116,7 @@ class Recount:
             *(app_books.running if app.state in RUNNING else ()),
             *(app_books.owners_running if app.counted else ()),
         )
-        return ((counted_in, 1),) if counted_in else ()
+        return ((), 0, counted_in, None) if counted_in else None
 
     def _find_books(self, app: App) -> AppBooks:
         allocated, pending, preempting, slots, running = self._along(app, "queue", "", _QUEUE_BOOKS)
@@ -127,6 +135,7 @@ class Recount:
             slots,
             running,
             owners_running,
+            (app.partition.allocations,),
         )
 
     def _along(self, app: App, scope: Scope, name: str, kinds: tuple[BookName, ...]) -> list[Books]:
@@ -142,6 +151,21 @@ class Recount:
         return found
 
 
+def _add(share: Share, sign: int, moved: list[Book]) -> None:
+    books, size, counted_in, node_book = share
+    if sign < 0:
+        size = -size
+    for book in books:
+        book.recounted += size
+    moved += books
+    for book in counted_in:
+        book.recounted += sign
+        moved.append(book)
+    if node_book is not None:
+        node_book.recounted += size
+        moved.append(node_book)
+
+
 def _charge_share(charge: Charge) -> Share:
     node = charge.partition.nodes[charge.spec.node]
-    return (((node.occupied if charge.spec.foreign else node.allocated,), charge.size),)
+    return (), charge.size, (), node.occupied if charge.spec.foreign else node.allocated
