@@ -31,7 +31,7 @@ class Passes(NamedTuple):
     ordinary: SortedAsks
 
 
-class Series(deque[tuple[Key, Pod]]):
+class AskSeries(deque[tuple[Key, Pod]]):
     """Its asks with their ranks, oldest first."""
 
     __slots__ = ("name",)
@@ -41,10 +41,10 @@ class Series(deque[tuple[Key, Pod]]):
 class Backlog:
     def __init__(self, app: App, leaf: QueueEntry, passes: Passes) -> None:
         self.app, self.leaf, self._passes = app, leaf, passes
-        self.asks: dict[Pod, Series | None] = {}  # with its series; a reserved ask is in none
+        self.asks: dict[Pod, AskSeries | None] = {}  # with its series; a reserved ask is in none
         self.members: dict[Pod, None] = {}  # real asks of a task group
         self._reachable = is_reachable(app)
-        self._series: dict[Key, Series] = {}
+        self._series: dict[Key, AskSeries] = {}
         self._priorities: dict[int, int] = {}  # how many asks have each
         self._priority, self._key = NO_PRIORITY, app_key(app, leaf.queue, leaf.policy, NO_PRIORITY)
         self._ordinary: dict[Pod, AskEntry] = {}
@@ -71,7 +71,7 @@ class Backlog:
         name = (shape_of(pod), spec.priority, spec.task_group, spec.placeholder, spec.required_node, labelled)
         series, row = self._series.get(name), (ask_rank(pod), pod)
         if series is None:
-            series = self._series[name] = Series([row])
+            series = self._series[name] = AskSeries([row])
             series.name = name
         elif row > series[-1]:
             series.append(row)
