@@ -14,6 +14,8 @@ FREE_EXPANSION_BYTES = 16 * MIB
 LINE_COST_BYTES = 100  # reading a line takes time however short it is, so each counts as this much more
 
 _BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_ONE_KIND_OF_OPENING = bytes.maketrans(b"[", b"{")
+_ALL_BUT_OPENINGS = bytes(set(range(256)) - set(b"[{\n"))
 
 
 def too_long(where: str) -> InputError:
@@ -34,6 +36,14 @@ def check_nesting(text: str, where: str) -> None:
         depth += (first in "[{") - (first in "]}")
         if depth > MAX_NESTING:
             raise too_deep(where)
+
+
+def may_nest_deeply(lines: list[str]) -> bool:
+    """Whether any line opens enough brackets to need `check_nesting`, at one look for them all."""
+    text = "\n".join(lines).encode(errors="surrogatepass")
+    openings = text.translate(_ONE_KIND_OF_OPENING, _ALL_BUT_OPENINGS)
+    # A record from an export may have line breaks of its own, which would divide its count.
+    return b"{" * (MAX_NESTING + 1) in openings or openings.count(b"\n") >= len(lines)
 
 
 def split_lines(chunks: Iterable[str], name: str) -> Iterator[list[str]]:

@@ -118,7 +118,8 @@ def _expand(
                         return
                     chunk, pieces = b"".join(pieces), []
                     expanded += len(chunk)
-                    lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+                    if stream is not buffered:  # a plain file cannot reach the limit
+                        lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
                     yield chunk
         except EOFError as error:
             if warn is None:

@@ -6,7 +6,7 @@ several logs pasted together, an export with several streams) are copied to a sp
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice, repeat
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from msgspec import Struct
 from hindcast.core.importers.source_events import Tally
 from hindcast.core.importers.wrappers.unwrap import Lines, in_blocks
 from hindcast.core.model.resources import SECOND_NS
-from hindcast.core.text.input_limits import MAX_NESTING, check_nesting
+from hindcast.core.text.input_limits import check_nesting, may_nest_deeply
 
 JITTER_NS = SECOND_NS // 5  # threads stamp a line before they write it, so times step back a little
 CLOCK_CHANGE_NS = 3660 * SECOND_NS  # the end of summer time
@@ -76,10 +76,9 @@ def cut(file: SavedFile, spool: Spool) -> list[Piece]:
     latest = rises = falls = 0
     tidy = True
     for numbers, lines in file.read():
-        for number, line in (
-            zip(numbers, lines, strict=True) if file.holds_json and _may_nest_deeply(lines) else ()
-        ):
-            check_nesting(line, f"{file.origin}:{number}")
+        if file.holds_json and may_nest_deeply(lines):
+            for number, line in zip(numbers, lines, strict=True):
+                check_nesting(line, f"{file.origin}:{number}")
         if file.opens_piece and any(map(file.opens_piece, lines[0 if file.lines else 1 :])):
             tidy = False
         for at_ns in _sample_times(lines, file.clock, SAMPLE_STRIDE if file.lines else 1):
@@ -129,10 +128,6 @@ def _runs_reversed(rows_from_the_end: Iterable[Row]) -> Iterator[Row]:
             run.clear()
         run.append(row)
     yield from reversed(run)
-
-
-def _may_nest_deeply(lines: list[str]) -> bool:
-    return sum(max(map(str.count, lines, repeat(bracket)), default=0) for bracket in "[{") > MAX_NESTING
 
 
 def timed(blocks: Iterable[Lines], clock: Clock, at_ns: int) -> Iterator[Row]:

@@ -8,7 +8,13 @@ import pytest
 from xopen import xopen
 
 from hindcast.core.errors import InputError
-from hindcast.core.text.input_limits import MAX_NESTING, MAX_RECORD_CHARS, check_nesting, split_lines
+from hindcast.core.text.input_limits import (
+    MAX_NESTING,
+    MAX_RECORD_CHARS,
+    check_nesting,
+    may_nest_deeply,
+    split_lines,
+)
 from hindcast.store.files.reading import read_lines, read_text
 
 LINES = [f"naïve\tline {random.Random(n).random()}" for n in range(5000)]
@@ -75,6 +81,13 @@ def test_long_line_is_refused_by_number():
     chunks = ["one\ntwo\n", *["x" * (MAX_RECORD_CHARS // 4)] * 5]
     with pytest.raises(InputError, match="log:3: the record is longer than the limit of 16 MiB"):
         list(split_lines(chunks, "log"))
+
+
+def test_a_block_is_screened_by_the_brackets_that_each_line_opens():
+    at_limit = "[é{\ud800" * (MAX_NESTING // 2)
+    assert not may_nest_deeply([at_limit, at_limit])
+    assert may_nest_deeply(["", at_limit + "["])
+    assert may_nest_deeply([f"{at_limit}\n["])
 
 
 def test_nesting_counts_brackets_outside_strings():
