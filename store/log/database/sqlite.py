@@ -51,7 +51,7 @@ class Sqlite(Database):
     dialect = _SqliteDialect()
     begin = "begin immediate"
     begin_unchanging = "begin"
-    page_events = 200  # a larger page pushes the state out of the processor's cache
+    page_events = 500  # a much larger page pushes the state out of the processor's cache
     raw_body = "cast(body as blob)"
 
     def __init__(self, location: Location, *, writer: bool) -> None:
