@@ -214,14 +214,22 @@ def _share_descriptions(state: State) -> None:
     alike: dict[object, object] = {}
     for real in state.cluster.pods.values():
         seen, size = real.seen, tuple((real.seen.resources or {}).items())
-        force_setattr(seen, "constraints", alike.setdefault(seen.constraints, seen.constraints))
+        for name in ("constraints", "namespace", "scheduler", "app", "queue", "user", "node"):
+            force_setattr(seen, name, alike.setdefault(value := getattr(seen, name), value))
         if size:
             force_setattr(seen, "resources", alike.setdefault(size, seen.resources))
+        if seen.node_selector == {}:
+            force_setattr(seen, "node_selector", alike.setdefault(dict, seen.node_selector))
         for partition in state.partitions.values():
             if held := partition.pods.get(seen.key) or partition.charges.get(seen.key):
-                for name in ("namespace", "pod", "labels", "constraints"):
-                    if getattr(held.spec, name) == getattr(seen, name):
+                for name in ("key", "app", "resources", "namespace", "pod", "labels", "constraints"):
+                    if _is_same(getattr(held.spec, name), getattr(seen, name)):
                         force_setattr(held.spec, name, getattr(seen, name))
+
+
+def _is_same(one: object, other: object) -> bool:
+    """A mapping's order counts too, since it decides the bytes that are written."""
+    return one == other and not (isinstance(one, dict) and isinstance(other, dict) and [*one] != [*other])
 
 
 def restore_checker(saved: Saved, state: State, checker: Checker) -> None:

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from support.control_plane import ControlPlane
 
+os.environ["COLUMNS"] = "200"  # output is wrapped to the terminal, and the tests read whole sentences
+
 
 def no_postgres(reason):
     if os.environ.get("HINDCAST_REQUIRE_POSTGRES") == "1":

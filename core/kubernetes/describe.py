@@ -13,6 +13,7 @@ from hindcast.core.kubernetes.objects import Condition, Metadata, NodeObject, Po
 from hindcast.core.kubernetes.sizes import pod_size, to_quantities
 from hindcast.core.model.constraints import NODE_NAME, Taint
 from hindcast.core.model.events.cluster import Hold, NodeSeen, PodPhase, PodSeen
+from hindcast.core.model.events.requests import NodeSelector
 from hindcast.core.model.resources import MAX_QUANTITY
 
 NOBODY = "nobody"
@@ -23,6 +24,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _PHASES = get_args(PodPhase)
 _UNIQUE = "-uniqueautogen"
 _MAX_ID_CHARS = 63
+_ANY_NODE: NodeSelector = {}
 
 
 class _UserInfo(Struct):
@@ -54,8 +56,8 @@ def describe_pod(pod: PodObject) -> PodSeen:
         required_node=_required_node(pod),
         can_preempt=spec.preemption_policy != "Never",
         preemptible={"true": True, "false": False}.get(notes.get(names.ALLOW_PREEMPTION, "")),
-        node_selector={**spec.node_selector},
-        labels=about.labels,
+        node_selector={**spec.node_selector} or _ANY_NODE,
+        labels={intern(key): intern(value) for key, value in about.labels.items()},
         constraints=constraints_of(pod),
         claims=claim_names(pod) or None,
         node=intern(spec.node_name) or None,

@@ -42,7 +42,7 @@ def test_history_rows_carry_their_steps_first_index_and_time(session):
         (".tables", "The views are events, nodes, "),
         (
             "select n.node from nodes n",
-            "nodes has node_id, schedulable, capacity, labels, taints, partition_name.",
+            "nodes has node_id, schedulable, capacity, partition_name, labels, taints.",
         ),
     ],
 )
