@@ -4,16 +4,11 @@ A job with an end, `import` or `copy`, marks the log as unfinished until it gets
 deterministic, so one that was interrupted is finished by doing it again from the state that it started
 with. The steps that the log holds already are only compared, and the rest are appended. The job itself
 needs no memory of how far it got, which matters for an importer that was halfway through a dump.
-
-Nobody waits on an import's batches, so each is committed by a second thread while the next is being made. One
-batch at most is under way, and whatever needs the database or its head first waits for that one.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from threading import Event
 from typing import Literal, Self
 
 from hindcast.core.errors import InputError, LogError
@@ -56,8 +51,6 @@ class Recorder:
         self.name = display(location)
         self._location, self._commit_every, self._progress = location, commit_every, progress
         self._job = job
-        self._committer = ThreadPoolExecutor(1)  # its thread starts with its first task
-        self._committing: Future[None] | None = None
         self.mark_on_exit = "", 0  # the copy of an unfinished log is unfinished too
         self._open(append, may_create)
 
@@ -117,17 +110,16 @@ class Recorder:
     @property
     def log(self) -> Log:
         """What is durable, read through the writer's own connection. Do not close it."""
-        self._await_commit()
         return self._writer.log
 
     @property
     def durable_idx(self) -> int:
-        return self.log.head.last_idx
+        return self._writer.log.head.last_idx
 
     @property
     def head_hash(self) -> bytes:
         """Of the last durable step."""
-        return self.log.head.hash
+        return self._writer.log.head.hash
 
     def carry(self, step: StoredStep) -> None:
         """Record another log's step byte for byte. A recorder that carries steps must record no others."""
@@ -152,7 +144,7 @@ class Recorder:
         self._projector.project(records, touched)
         self._waiting += records
         if self._commit_every is not None and len(self._waiting) >= self._commit_every:
-            self._flush_in_background() if self._job == "import" else self.flush()
+            self.flush()
 
     def _compare(self, records: list[Record]) -> None:
         """Origins may differ, since the same files can be named in another way."""
@@ -175,36 +167,17 @@ class Recorder:
 
     def flush(self) -> None:
         """Make every ended step durable, with its projections, in one transaction."""
-        self._await_commit()
-        if self._waiting or self._failed:
-            self._commit_waiting()
-
-    def _flush_in_background(self) -> None:
-        """Returns once the history may move on. A failure is raised by whatever next awaits the commit."""
-        self._await_commit()
-        history_free = Event()
-        self._committing = self._committer.submit(self._commit_waiting, history_free.set)
-        self._committing.add_done_callback(lambda _: history_free.set())
-        history_free.wait()
-
-    def _await_commit(self) -> None:
-        if self._committing:
-            wait([self._committing])  # if this is interrupted, the commit is still to be awaited
-            committed, self._committing = self._committing, None
-            committed.result()
-
-    def _commit_waiting(self, free_history: Callable[[], None] = lambda: None) -> None:
         if self._failed:
             raise LogError(f"{self.name}: an earlier write failed, and the writer has not recovered.")
+        if not self._waiting:
+            return
         self._failed = True  # until it is known that memory is not ahead of the log
-        rows, head_hash = chain(self._waiting, self._writer.log.head.hash, self._carried)
+        rows, head_hash = chain(self._waiting, self.head_hash, self._carried)
         with self._writer.changing(last_idx=self._waiting[-1].idx, hash=head_hash):
+            self._writer.database.insert("event_log", COLUMNS, rows)
             self._projector.write()
             self._projector.save_snapshot_if_due()
-            self._waiting, self._carried = [], []
-            free_history()
-            self._writer.database.insert("event_log", COLUMNS, rows)
-        self._failed = False
+        self._waiting, self._carried, self._failed = [], [], False
 
     def prune(self, base: History) -> int:
         """Drop the events up to where `base` stands, but for the evidence. Returns how many went."""
@@ -240,12 +213,8 @@ class Recorder:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        self._committer.shutdown()  # the connection must not be closed under it
         succeeded = False
         try:
-            if failure is None:
-                self._await_commit()
-            self._committing = None  # a second failure must not hide the first
             if failure is None and not self._failed:
                 self._finish()
                 succeeded = True

@@ -24,8 +24,7 @@ from hindcast.store.log.location import Location, display
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-# Few statements, since a thread that commits in the background waits for the interpreter's lock after each.
-_ROWS_A_STATEMENT = (2000, 400, 80, 16, 4, 1)
+_ROWS_A_STATEMENT = 50  # a third faster than one, and within the 999 parameters of older SQLites
 _BUSY_TIMEOUT_S = 10
 _OLDEST_VERSION = (3, 25)  # for window functions
 _LEFT_WHOLE = 1  # as `user_version`: the file is in WAL mode, but its writer left nothing in the -wal file
@@ -172,13 +171,13 @@ class Sqlite(Database):
         # An error undoes the whole transaction, so `or fail` spares a journal for undoing each statement.
         into = f"insert or fail into {table} ({', '.join(columns)}) values "
         row = f"({', '.join('?' * len(columns))})"
+        full = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        starts = range(0, full, _ROWS_A_STATEMENT)
+        groups = (reduce(iadd, rows[start : start + _ROWS_A_STATEMENT], list[Any]()) for start in starts)
         with self._translating():
-            most, start = self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns), 0
-            for size in _ROWS_A_STATEMENT:
-                while size <= min(most, len(rows) - start):
-                    values = reduce(iadd, rows[start : start + size], list[Any]())
-                    self._connection.execute(into + ", ".join([row] * size), values)
-                    start += size
+            if full:
+                self._connection.executemany(into + ", ".join([row] * _ROWS_A_STATEMENT), groups)
+            self._connection.executemany(into + row, rows[full:])
 
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         sql = f"update {table} set {', '.join(f'{column} = ?' for column in columns)} where id = ?"

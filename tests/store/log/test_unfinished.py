@@ -1,9 +1,6 @@
 """A job that was interrupted leaves a log that gets no all-clear, and that the same job finishes."""
 
-import signal
-import threading
 from contextlib import contextmanager
-from functools import partial
 
 import pytest
 from support.command import hindcast as command
@@ -11,7 +8,7 @@ from support.paths import RECORDINGS
 from support.sample_logs import healthy_steps, leaking_steps, write_log
 
 import hindcast
-from hindcast.core.errors import InputError, LogError
+from hindcast.core.errors import InputError
 from hindcast.store.log.recorder import Recorder
 
 pytestmark = pytest.mark.filterwarnings("ignore::hindcast.LogWarning")
@@ -107,41 +104,3 @@ def test_an_import_that_fails_before_it_adds_anything_leaves_no_mark(tmp_path):
 @pytest.mark.parametrize("job", [["bisect"], ["replay"], ["bisect", "--sql", "select 1"]])
 def test_a_log_with_no_events_gets_no_all_clear(tmp_path, job):
     assert "no events" in command(*job, write_log(tmp_path / "log.db", []), status=3).stdout
-
-
-@pytest.mark.parametrize(
-    ("failure", "table", "batches_kept"),
-    [(LogError, "event_log", 2), (LogError, "app_spans", 2), (KeyboardInterrupt, "event_log", 3)],
-)
-def test_an_import_stopped_during_a_background_commit_keeps_whole_batches(
-    new_location, monkeypatch, failure, table, batches_kept
-):
-    source, whole, log = EARLY_DUMP.with_name("scheduler.log.gz"), new_location(), new_location()
-    hindcast.import_files(source, whole)
-    commit_waiting, batch_ends = Recorder._commit_waiting, []
-
-    def stop_the_third(recorder, *args):
-        batch_ends.append(recorder._waiting[-1].idx)
-        database = recorder._writer.database
-
-        def insert(into, columns, rows):
-            if into == table and failure is LogError:
-                raise LogError("the disk is full")
-            if into == table:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            type(database).insert(database, into, columns, rows)
-
-        if len(batch_ends) == 3:
-            database.insert = insert
-        commit_waiting(recorder, *args)
-
-    with monkeypatch.context() as patch, pytest.raises(failure):
-        patch.setattr("hindcast.store.api.import_.Recorder", partial(Recorder, commit_every=100))
-        patch.setattr(Recorder, "_commit_waiting", stop_the_third)
-        hindcast.import_files(source, log)
-
-    stopped = hindcast.verify(log)
-    assert stopped.events == batch_ends[batches_kept - 1]
-    assert "unfinished" in stopped.unfinished
-    hindcast.import_files(source, log, append=True)
-    assert hindcast.verify(log) == hindcast.verify(whole)
