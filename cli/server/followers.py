@@ -14,7 +14,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from hindcast.cli.server.replies import NO_SNIFFING
-from hindcast.core.errors import LogError
+from hindcast.core.errors import LogError, PrunedError
 from hindcast.store.service.event_lines import BATCH_EVENTS, LineBatch
 
 MAX_FOLLOWERS = 64
@@ -51,6 +51,10 @@ class Followers:
                 if not wait:
                     raise  # the reply is cut off, so that it cannot pass for a whole one
                 lines = []
+            except PrunedError:
+                if not wait:
+                    raise
+                return  # it has fallen behind the period that is kept, and is told so when it asks again
             if lines:
                 yield b"\n".join(lines) + b"\n"
             if len(lines) < BATCH_EVENTS:

@@ -1,10 +1,11 @@
 """Our own events as lines of JSON, for followers."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from hindcast.core.errors import InputError
+from hindcast.core.errors import InputError, PrunedError
 from hindcast.core.model.events import Record, subjects, type_of
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.log.location import Location
@@ -50,17 +51,25 @@ class EventLines(SharedReader):
         self._recent_idx = 1  # of the first of them
 
     def start_of(self, first: str) -> int:
-        """The index that a follower asked for, which may be that of the next event to come."""
+        """The index that a follower asked for, which may be that of the next event to come, or 0."""
         with self.reading() as log:
             if first == str(log.last_idx + 1):
                 return log.last_idx + 1
             try:
-                return log.first_idx if first == "0" else max(1, log.index_of(first))
+                return 0 if first == "0" else max(1, log.index_of(first))
             except InputError as error:
                 raise InputError(f"from: {error}") from None
 
     def lines(self, first: int) -> LineBatch:
+        """0 is wherever the log begins, which pruning may move even while it is being read."""
+        while not first:
+            with suppress(PrunedError):
+                return self._lines(None)
+        return self._lines(first)
+
+    def _lines(self, wanted: int | None) -> LineBatch:
         with self.reading() as log:
+            first = wanted or log.first_idx
             last = min(log.last_idx, first + BATCH_EVENTS - 1)
             unread = self._recent_idx + len(self._recent)
             if not self._recent_idx <= first <= unread:
