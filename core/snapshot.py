@@ -198,28 +198,32 @@ def _restore_partition(saved: SavedPartition, units: Units) -> Partition:
 
 
 def restore_state(saved: Saved) -> State:
-    units = Units(saved.units)
-    restored = (_restore_partition(partition, units) for partition in saved.partitions)
-    partitions = {partition.name: partition for partition in restored}
-    state = State(units, partitions, *_load(State, saved.state)[0])
-    _share_descriptions(state)
+    """JSON repeats what pods have in common, and what Kubernetes and the scheduler both say of one pod.
+
+    One copy of each halves the memory of a large cluster, and changes no value. The first kind of
+    copies goes before the partitions are built, which can then reuse their memory.
+    """
+    state = State(Units(saved.units), {}, *_load(State, saved.state)[0])
+    _share_between_pods(state)
+    for partition in saved.partitions:
+        state.partitions[partition.name] = _restore_partition(partition, state.units)
+    _share_with_the_scheduler(state)
     return state
 
 
-def _share_descriptions(state: State) -> None:
-    """JSON repeats what pods have in common, and what Kubernetes and the scheduler both say of one pod.
-
-    One copy of each halves the memory of a large cluster. Nothing changes its value.
-    """
+def _share_between_pods(state: State) -> None:
     alike: dict[object, object] = {}
-    for real in state.cluster.pods.values():
-        seen, size = real.seen, tuple((real.seen.resources or {}).items())
+    for seen in (real.seen for real in state.cluster.pods.values()):
         for name in ("constraints", "namespace", "scheduler", "app", "queue", "user", "node"):
             force_setattr(seen, name, alike.setdefault(value := getattr(seen, name), value))
-        if size:
-            force_setattr(seen, "resources", alike.setdefault(size, seen.resources))
+        if seen.resources:
+            force_setattr(seen, "resources", alike.setdefault(tuple(seen.resources.items()), seen.resources))
         if seen.node_selector == {}:
             force_setattr(seen, "node_selector", alike.setdefault(dict, seen.node_selector))
+
+
+def _share_with_the_scheduler(state: State) -> None:
+    for seen in (real.seen for real in state.cluster.pods.values()):
         for partition in state.partitions.values():
             if held := partition.pods.get(seen.key) or partition.charges.get(seen.key):
                 for name in ("key", "app", "resources", "namespace", "pod", "labels", "constraints"):

@@ -64,6 +64,8 @@ class Recorder:
             if revision is not None:
                 self._admit(database, revision, append)
             self._writer = writer = Writer(database, self._location, revision)
+            if self._commit_every is None:
+                database.expect_small_commits()
             self._found = writer.log.head
             self._start(writer.rebuild(self._progress) if writer.stale else None)
         except BaseException:

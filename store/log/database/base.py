@@ -88,6 +88,10 @@ class Database(ABC):
         """Called once the location is known to hold a log or nothing, before the first write."""
 
     @abstractmethod
+    def expect_small_commits(self) -> None:
+        """The writer is a long-lived one, to which memory matters more than the speed of a large batch."""
+
+    @abstractmethod
     def analyze(self) -> None:
         """Refresh the query planner's statistics, after much has been written."""
 

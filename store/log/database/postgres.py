@@ -258,6 +258,9 @@ class Postgres(Database):
             rule = f" ({READ_ONLY})" if state in ("42601", "25006", "0A000") else ""
             raise InputError(f"{self.name}: bad query: {self._cause(error)}{rule}.") from None
 
+    def expect_small_commits(self) -> None:
+        """Its cache is the server's."""
+
     def start_writing(self) -> None:
         if not self._schema_exists():
             self.execute(f"create schema {self._quoted_schema}")

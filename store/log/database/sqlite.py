@@ -203,6 +203,9 @@ class Sqlite(Database):
         with self._translating(), users_query(self, self._connection, sql, seconds) as result:
             yield result
 
+    def expect_small_commits(self) -> None:
+        self.execute("pragma cache_size = -8192")
+
     def start_writing(self) -> None:
         self.execute("pragma page_size = 16384")
         self.execute("pragma journal_mode = wal")
