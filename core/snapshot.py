@@ -205,8 +205,8 @@ def restore_state(saved: Saved) -> State:
     """
     state = State(Units(saved.units), {}, *_load(State, saved.state)[0])
     _share_between_pods(state)
-    for partition in saved.partitions:
-        state.partitions[partition.name] = _restore_partition(partition, state.units)
+    restored = (_restore_partition(partition, state.units) for partition in saved.partitions)
+    state.partitions = {partition.name: partition for partition in restored}
     _share_with_the_scheduler(state)
     return state
 
