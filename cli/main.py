@@ -6,7 +6,6 @@ import io
 import os
 import pkgutil
 import re
-import sqlite3
 import sys
 import traceback
 import warnings
@@ -20,6 +19,7 @@ from hindcast.cli import commands
 from hindcast.cli.output import warn
 from hindcast.core.errors import HindcastError, InputError, LogWarning
 from hindcast.store.execution.memory import OUT_OF_MEMORY, is_out_of_memory
+from hindcast.store.log.database.sqlite import speed_up_nulls
 from hindcast.store.log.location import display
 
 _URL = re.compile(r"\w+://.*", re.DOTALL)
@@ -144,5 +144,4 @@ def main(
     # A fold makes millions of short-lived objects and few cycles; the default collects far too often.
     gc.set_threshold(1_500_000, 2, 2)
     atexit.register(gc.freeze)  # nor is a large state worth collecting on the way out
-    # Binds a null as the driver would anyway, without its slow search for an adapter.
-    sqlite3.register_adapter(type(None), dict[None, None]().get)
+    speed_up_nulls()

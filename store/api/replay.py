@@ -15,7 +15,7 @@ from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.snapshot import digest
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.execution.workers import has_spare_core, on_spare_core
+from hindcast.store.execution.spare_core import has_spare_core, on_spare_core
 from hindcast.store.forensics.details import coverage_of
 from hindcast.store.log import snapshots
 from hindcast.store.log.location import Location

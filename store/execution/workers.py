@@ -6,22 +6,19 @@ result depends on where it was computed, and one whose worker died can simply be
 
 import gc
 import hashlib
-import multiprocessing
 import os
-import pickle
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar
 
 import hindcast.core
-from hindcast.core.errors import HindcastError, InputError
+from hindcast.core.errors import InputError
 
 CONNECT_TIMEOUT_S = 10
 FIRST_WORKER_TIMEOUT_S = 120
@@ -61,7 +58,7 @@ def _local_cores(workers: int | None) -> Iterator[Executor]:
         processes = min(workers or loky.cpu_count(), len(tasks))
         if processes <= 1:
             return _in_this_process(function, tasks)
-        pools.append(pool := _start_pool(processes))
+        pools.append(pool := start_pool(processes))
         return (future.result() for future in [pool.submit(function, task) for task in tasks])
 
     try:
@@ -75,128 +72,14 @@ def _local_cores(workers: int | None) -> Iterator[Executor]:
             pool.shutdown(kill_workers=True)
 
 
-@contextmanager
-def on_spare_core(
-    function: Callable[[_Task], _Result], task: _Task
-) -> Iterator[Callable[[], _Result | None]]:
-    """Start a task beside this process. What is yielded waits for its result, or None if it was killed."""
-    pool = _start_pool(1)
-    future = pool.submit(function, task)
-
-    def result() -> _Result | None:
-        with suppress(BrokenProcessPool):
-            return cast(_Result, future.result())
-        return None
-
-    try:
-        yield result
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-class Sidecar:
-    """One process beside this one, for a program that stays up. It is started when a task needs it."""
-
-    def __init__(self) -> None:
-        self._pool: Any = None
-        self._lock, self._closed = threading.Lock(), False
-
-    def run(self, function: Callable[[_Task], _Result], task: _Task) -> _Result:
-        try:
-            with self._lock:
-                if self._closed:
-                    raise CancelledError
-                self._pool = self._pool or _start_pool(1, _set_up_sidecar)
-                future = self._pool.submit(_collecting, function, task)
-            return cast(_Result, future.result())
-        except (BrokenProcessPool, CancelledError) as error:
-            self.rest()
-            raise HindcastError("a worker process was killed, perhaps for want of memory.") from error
-        except RuntimeError as error:  # how loky fails the task of a pool that was shut down
-            if self._closed:
-                raise HindcastError("the work was stopped.") from error
-            raise
-
-    def rest(self) -> None:
-        """End the process, whatever it is doing."""
-        with self._lock:
-            pool, self._pool = self._pool, None
-        if pool is not None:
-            pool.shutdown(kill_workers=True)
-
-    def close(self) -> None:
-        self._closed = True
-        self.rest()
-
-
-def _set_up_sidecar(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but its parent ends it
-    os.nice(5)
-    _set_up_worker(parent_pid, gc_thresholds)
-
-
-def _collecting(function: Callable[[_Task], _Result], task: _Task) -> _Result:
-    """A state is full of cycles. Left to the collector's own pace, several would pile up."""
-    try:
-        return function(task)
-    finally:
-        gc.collect()
-
-
-@contextmanager
-def stream_from_spare_core(
-    function: Callable[[_Task], Iterator[_Result]], task: _Task
-) -> Iterator[Iterator[_Result]]:
-    """Run a generator beside this process, an item ahead. If it fails or is killed, the items end early."""
-    from loky.backend import get_context
-
-    context = get_context("loky")
-    receiving, sending = context.Pipe(duplex=False)
-    process = context.Process(target=_send_all, args=(sending, function, task, gc.get_threshold()))
-    process.start()
-    sending.close()
-
-    def items() -> Iterator[_Result]:
-        with suppress(EOFError, OSError):
-            while True:
-                yield pickle.loads(receiving.recv_bytes())
-
-    try:
-        yield items()
-    finally:
-        process.terminate()
-        process.join()
-        receiving.close()
-
-
-def _send_all(
-    pipe: Any,
-    function: Callable[[_Task], Iterator[_Result]],
-    task: _Task,
-    gc_thresholds: tuple[int, int, int],
-) -> None:
-    gc.set_threshold(*gc_thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends this
-    with suppress(InputError, OSError):  # the parent meets the same error, or has gone
-        for item in function(task):
-            pipe.send_bytes(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
-
-
-def has_spare_core() -> bool:
-    import loky
-
-    # A daemon, such as the worker of a multiprocessing pool, may not start a process.
-    return bool(loky.cpu_count() > 1) and not multiprocessing.current_process().daemon
-
-
-def _start_pool(processes: int, set_up: Callable[..., None] | None = None) -> Any:
+def start_pool(processes: int, set_up: Callable[..., None] | None = None) -> Any:
     import loky
 
     inherited = (os.getpid(), gc.get_threshold())
-    return loky.ProcessPoolExecutor(processes, initializer=set_up or _set_up_worker, initargs=inherited)
+    return loky.ProcessPoolExecutor(processes, initializer=set_up or set_up_worker, initargs=inherited)
 
 
-def _set_up_worker(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
+def set_up_worker(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
     gc.set_threshold(*gc_thresholds)
     _end_with(parent_pid)
 

@@ -4,7 +4,7 @@ A step's hash is SHA-256 of the previous step's hash followed by the step's rows
 of arrays, which prefixes every value with its type and length. It is stored on the step's last row.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import compress, count, pairwise, takewhile
 from operator import add, eq, itemgetter
@@ -39,6 +39,7 @@ SELECTED = ", ".join(BODY if column == "body" else column for column in COLUMNS)
 _pack = msgspec.msgpack.Encoder().encode
 _digest = type(sha256()).digest
 _HASHED, _HASH = itemgetter(slice(-1)), itemgetter(-1)
+_IDX, _STEP = 0, 1
 _NO_HASH = bytearray()  # SQLite's driver binds a bytearray faster than bytes
 
 
@@ -47,22 +48,19 @@ class StoredStep(NamedTuple):
     rows: list[Row]  # as they were hashed. Encoding the records again need not give the same bytes.
 
 
-def chain(
-    records: list[Record], head_hash: bytes, stored: Sequence[Row] = ()
-) -> tuple[list[list[Any]], bytes]:
-    """The rows of some whole steps, and the hash of the last. `stored` is their rows in another log."""
-    rows, first_idx = list(map(list, stored)) or _rows(records), records[0].idx
-    starts = [record.idx - first_idx for record in records if record.idx == record.step]
+def chain(rows: list[list[Any]], head_hash: bytes) -> bytes:
+    """Add the hash column to the rows of some whole steps. Returns the hash of the last."""
+    starts = [position for position, row in enumerate(rows) if row[_IDX] == row[_STEP]]
     for start, end in pairwise([*starts, len(rows)]):
         step = rows[start:end]
         head_hash = sha256(head_hash + _pack(step)).digest()
         for row in step:
             row.append(_NO_HASH)
         step[-1][-1] = bytearray(head_hash)
-    return rows, head_hash
+    return head_hash
 
 
-def _rows(records: list[Record]) -> list[list[Any]]:
+def unchained_rows(records: list[Record]) -> list[list[Any]]:
     rows = []
     for record in records:
         event, origin, source = record.event, record.origin or "", record.source or ""

@@ -6,8 +6,8 @@ with. The steps that the log holds already are only compared, and the rest are a
 needs no memory of how far it got, which matters for an importer that was halfway through a dump.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Literal, Self
 
@@ -18,9 +18,10 @@ from hindcast.core.model.events import Record, decode_event, encode_event
 from hindcast.core.text.wording import plural
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import pruning
-from hindcast.store.log.chain import COLUMNS, StoredStep, chain
+from hindcast.store.log.batch import StepBatch, WaitingSteps
+from hindcast.store.log.chain import COLUMNS, StoredStep
+from hindcast.store.log.committer import Committer
 from hindcast.store.log.database import Database, connect
-from hindcast.store.log.database.base import Row
 from hindcast.store.log.format import REVISIONS, STALE, read_head, read_revision, require_log
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.log_base import kept_rows, verified_base
@@ -32,8 +33,8 @@ from hindcast.store.log.writer import BATCH_EVENTS, Writer
 class Recorder:
     """A log's single writer. Use it as a context manager, and from one thread at a time.
 
-    Ended steps become durable together: at `flush`, once `commit_every` events are waiting, and on a
-    clean exit. Leaving by an exception drops the rest, and removes a new log that is still empty.
+    Ended steps become durable together: at `flush`, on a clean exit, and soon after `commit_every` events
+    are waiting. Leaving by an exception drops the rest, and removes a new log that is still empty.
     """
 
     history: History
@@ -66,7 +67,7 @@ class Recorder:
             self._writer = writer = Writer(database, self._location, revision)
             if self._commit_every is None:
                 database.expect_small_commits()
-            self._found = writer.log.head
+            self._found, self._committer = writer.log.head, Committer(writer)
             self._start(writer.rebuild(self._progress) if writer.stale else None)
         except BaseException:
             database.destroy() if self._created else database.abandon()
@@ -98,9 +99,7 @@ class Recorder:
         )
         self.history.listeners.append(self._take_step)
         self._held: Iterator[Record] = log.records(self._start_idx + 1, log.last_idx, sources=False)
-        self._waiting: list[Record] = []
-        self._carried: list[Row] = []
-        self._failed = False
+        self._waiting, self._failed = WaitingSteps(), False
         if self._start_idx == log.last_idx:
             self._begin_appending()
 
@@ -126,7 +125,7 @@ class Recorder:
     def carry(self, step: StoredStep) -> None:
         """Record another log's step byte for byte. A recorder that carries steps must record no others."""
         if step.records[0].idx > self.durable_idx:
-            self._carried += step.rows
+            self._waiting.carried += step.rows
         self.history.feed(step.records)
 
     def carry_base(self, source: Log) -> None:
@@ -144,9 +143,9 @@ class Recorder:
         if records[0].idx <= self._found.last_idx:
             return self._compare(records)
         self._projector.project(records, touched)
-        self._waiting += records
-        if self._commit_every is not None and len(self._waiting) >= self._commit_every:
-            self.flush()
+        self._waiting.add(records)
+        if self._commit_every is not None and self._waiting.events >= self._commit_every:
+            self._end_batch(self._committer.start)
 
     def _compare(self, records: list[Record]) -> None:
         """Origins may differ, since the same files can be named in another way."""
@@ -169,17 +168,16 @@ class Recorder:
 
     def flush(self) -> None:
         """Make every ended step durable, with its projections, in one transaction."""
+        self._end_batch(self._committer.commit)
+
+    def _end_batch(self, commit: Callable[[StepBatch], None]) -> None:
         if self._failed:
             raise LogError(f"{self.name}: an earlier write failed, and the writer has not recovered.")
-        if not self._waiting:
-            return
         self._failed = True  # until it is known that memory is not ahead of the log
-        rows, head_hash = chain(self._waiting, self.head_hash, self._carried)
-        with self._writer.changing(last_idx=self._waiting[-1].idx, hash=head_hash):
-            self._writer.database.insert("event_log", COLUMNS, rows)
-            self._projector.write()
-            self._projector.save_snapshot_if_due()
-        self._waiting, self._carried, self._failed = [], [], False
+        self._committer.wait()  # first, because the projector reads its tables
+        if self._waiting.events:
+            commit(self._waiting.batch(self._projector.take_statements()))
+        self._waiting, self._failed = WaitingSteps(), False
 
     def prune(self, base: History) -> int:
         """Drop the events up to where `base` stands, but for the evidence. Returns how many went."""
@@ -205,6 +203,7 @@ class Recorder:
     def recover(self) -> None:
         """Reconnect, and replace `history` with what the log holds. If it raises, call it again later."""
         self._failed, self._created = True, False
+        self._committer.close()
         self._writer.database.abandon()
         try:
             self._open(append=True, may_create=False)
@@ -217,9 +216,10 @@ class Recorder:
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         succeeded = False
         try:
-            if failure is None and not self._failed:
-                self._finish()
-                succeeded = True
+            with closing(self._committer):
+                if failure is None and not self._failed:
+                    self._finish()
+                    succeeded = True
         finally:
             self._writer.database.close() if succeeded else self._give_up()
 

@@ -9,6 +9,7 @@ import msgspec
 from hindcast.core import snapshot
 from hindcast.core.history import History
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.statements import Statements
 
 LEAST_EVENTS_APART = 20_000
 # A snapshot's cost follows the live state, so spacing them by it keeps their total time and size a
@@ -63,13 +64,13 @@ def resource_types(database: Database, idx: int) -> list[str]:
     return []
 
 
-def save(database: Database, history: History) -> None:
+def save(statements: Statements, history: History) -> None:
     row = (
         history.state.idx,
         snapshot.VERSION,
         compressed(snapshot.encode_in_pieces(history.state, history.checker)),
     )
-    database.insert("snapshots", ("idx", "version", "data"), [row])
+    statements.insert("snapshots", ("idx", "version", "data"), [row])
 
 
 def load(database: Database, at_most: int) -> History | None:

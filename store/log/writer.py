@@ -1,4 +1,4 @@
-"""The one connection that may write to a log.
+"""The one owner of a log who may write to it.
 
 A lock keeps a second writer out while this one lives. In case the lock is lost with its owner still
 running, each writer also takes the next epoch, and every write is conditional on it.
@@ -15,6 +15,7 @@ from hindcast.store.log.database import Database, connect
 from hindcast.store.log.format import (
     PROJECTIONS_VERSION,
     REVISIONS,
+    Head,
     create_tables,
     create_views,
     require_log,
@@ -48,17 +49,10 @@ class Writer:
     @contextmanager
     def changing(self, **changes: Any) -> Iterator[None]:
         """A transaction that leaves these fields of the head changed, and the projections current."""
-        head, changes = self.log.head, {"projections_version": PROJECTIONS_VERSION} | changes
-        assignments = ", ".join(f"{field} = ?" for field in changes)
-        with self.database.transaction():
-            # First, so that the row's lock also holds off a new writer until this commits.
-            sql = f"update log_head set {assignments} where epoch = ? and last_idx = ?"
-            if not self.database.execute(sql, *changes.values(), head.epoch, head.last_idx):
-                raise LogError(
-                    f"{self.log.name}: another writer has taken over the log; nothing was written."
-                )
+        head = self.log.head._replace(projections_version=PROJECTIONS_VERSION)._replace(**changes)
+        with moving_head(self.database, self.log.head, head):
             yield
-        self.log.head = head._replace(**changes)
+        self.log.head = head
 
     def mark(self, job: str, idx: int = 0) -> None:
         """Say which job has yet to finish the log, if any, and where that job started."""
@@ -79,6 +73,18 @@ class Writer:
         return history
 
 
+@contextmanager
+def moving_head(database: Database, old: Head, new: Head) -> Iterator[None]:
+    """A transaction that replaces the log's head, unless another writer has done so."""
+    assignments = ", ".join(f"{field} = ?" for field in Head._fields)
+    with database.transaction():
+        # First, so that the row's lock also holds off a new writer until this commits.
+        sql = f"update log_head set {assignments} where epoch = ? and last_idx = ?"
+        if not database.execute(sql, *new, old.epoch, old.last_idx):
+            raise LogError(f"{database.name}: another writer has taken over the log; nothing was written.")
+        yield
+
+
 def project_log(
     log: Log, database: Database, stage: str, progress: Progress, *, with_snapshots: bool = True
 ) -> History:
@@ -92,11 +98,9 @@ def project_log(
     for step in log.verified_steps(stage, progress):
         history.feed(step.records)
         if history.state.idx - written_idx >= BATCH_EVENTS or history.state.idx == log.last_idx:
-            projector.write()
+            projector.take_statements(with_snapshot=with_snapshots).run(database)
             written_idx = history.state.idx
-            if with_snapshots:
-                projector.save_snapshot_if_due()
-    projector.write()  # a base with no event after it
+    projector.take_statements(with_snapshot=False).run(database)  # a base with no event after it
     history.listeners.clear()
     return history
 

@@ -10,17 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import tzinfo
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec.structs import astuple
 
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.store.execution.progress import silent
-from hindcast.store.execution.workers import has_spare_core, stream_from_spare_core
+from hindcast.store.execution.spare_core import has_spare_core, stream_from_spare_core
 from hindcast.store.files.reading import STDIN, FilePath
 from hindcast.store.sources.evidence import Evidence, files_under
 
 LEAST_BYTES = 16 << 20  # below this, starting a process costs more than it saves
-_BATCH_EVENTS = 2000
+_BATCH_EVENTS = 1000  # two fit in the pipe
 
 
 class ReadingTask(NamedTuple):
@@ -32,7 +34,8 @@ class ReadingTask(NamedTuple):
 
 
 class _ParsedBatch(NamedTuple):
-    events: list[SourceEvent]
+    kinds: list[type[SourceEvent]]
+    fields: list[tuple[Any, ...]]  # apart from their kinds, they pickle in half the time
     read_bytes: int  # since the last batch
 
 
@@ -69,7 +72,9 @@ def _parse_longest_log(reading: ReadingTask) -> Parsed:
             evidence.read_bytes,
         )
         while batch := list(islice(events, _BATCH_EVENTS)):
-            yield _ParsedBatch(batch, evidence.read_bytes - sent_bytes)
+            yield _ParsedBatch(
+                list(map(type, batch)), list(map(astuple, batch)), evidence.read_bytes - sent_bytes
+            )
             sent_bytes = evidence.read_bytes
         yield _FinalAccount(evidence.summaries(), warnings)
 
@@ -81,6 +86,6 @@ def received(parsed: Parsed, evidence: Evidence, own: Iterable[SourceEvent]) -> 
         if isinstance(part, _FinalAccount):
             return evidence.adopt(part.summaries, part.warnings)
         evidence.advance(part.read_bytes)
-        count += len(part.events)
-        yield from part.events
+        count += len(part.kinds)
+        yield from [kind(*fields) for kind, fields in zip(part.kinds, part.fields, strict=True)]
     yield from islice(own, count, None)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from hindcast.core.errors import HindcastError, InputError
 from hindcast.store.execution.memory import OUT_OF_MEMORY
-from hindcast.store.execution.workers import Sidecar
+from hindcast.store.execution.spare_core import Sidecar
 from hindcast.store.log.location import Location, display
 from hindcast.store.log.reader import open_log
 from hindcast.store.overview.caches import CoverageCache, FindingsCache

@@ -1,7 +1,7 @@
 """What the store asks of a database. Statements mark their parameters with `?`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -63,7 +63,7 @@ class Database(ABC):
         """Returns the number of rows changed."""
 
     @abstractmethod
-    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None: ...
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
 
     @abstractmethod
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
@@ -86,6 +86,10 @@ class Database(ABC):
     @abstractmethod
     def start_writing(self) -> None:
         """Called once the location is known to hold a log or nothing, before the first write."""
+
+    def second_connection(self) -> "Callable[[], Database] | None":
+        """How another process may connect, to write under this writer's lock. None if it may not."""
+        return None
 
     @abstractmethod
     def expect_small_commits(self) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from decimal import Decimal
@@ -184,7 +184,7 @@ class Postgres(Database):
     def execute(self, sql: str, *parameters: object) -> int:
         return self._run(sql, parameters).rowcount
 
-    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         sql = f"copy {table} ({', '.join(columns)}) from stdin"
         with self._translating(), self._connection.cursor() as cursor, cursor.copy(sql) as copy:
             for row in rows:

@@ -7,9 +7,10 @@ rollback mode: one self-contained file, which can be read on a read-only disk.
 import os
 import sqlite3
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
+from itertools import islice
 from operator import iadd
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _ROWS_A_STATEMENT = 50  # a third faster than one, and within the 999 parameters of older SQLites
 _BUSY_TIMEOUT_S = 10
+_SYNC_EACH_COMMIT = "pragma synchronous = full"
 _OLDEST_VERSION = (3, 25)  # for window functions
 _LEFT_WHOLE = 1  # as `user_version`: the file is in WAL mode, but its writer left nothing in the -wal file
 
@@ -54,7 +56,8 @@ class Sqlite(Database):
     page_events = 500  # a much larger page pushes the state out of the processor's cache
     raw_body = "cast(body as blob)"
 
-    def __init__(self, location: Location, *, writer: bool) -> None:
+    def __init__(self, location: Location, *, writer: bool, delegated: bool = False) -> None:
+        """`delegated` is for a process of our own that commits on a writer's behalf."""
         self.name = display(location)
         if sqlite3.sqlite_version_info < _OLDEST_VERSION:
             oldest = ".".join(map(str, _OLDEST_VERSION))
@@ -78,7 +81,7 @@ class Sqlite(Database):
         try:
             with self._translating():
                 self._connection = sqlite3.connect(
-                    f"{self._path.as_uri()}?mode={'rwc' if writer else 'ro'}",
+                    f"{self._path.as_uri()}?mode={'rwc' if writer else 'rw' if delegated else 'ro'}",
                     uri=True,
                     timeout=_BUSY_TIMEOUT_S,
                     isolation_level=None,
@@ -88,6 +91,9 @@ class Sqlite(Database):
             self._release_lock()
             raise
         self._inodes = {self._path: _inode(self._path)}
+        if delegated:
+            self.execute(_SYNC_EACH_COMMIT)
+            speed_up_nulls()
         if writer and sqlite3.sqlite_version_info < (3, 35):
             self._drop_unreadable_views()
 
@@ -167,17 +173,15 @@ class Sqlite(Database):
         with self._translating():
             return self._connection.execute(sql, parameters).rowcount
 
-    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         # An error undoes the whole transaction, so `or fail` spares a journal for undoing each statement.
         into = f"insert or fail into {table} ({', '.join(columns)}) values "
         row = f"({', '.join('?' * len(columns))})"
-        full = len(rows) - len(rows) % _ROWS_A_STATEMENT
-        starts = range(0, full, _ROWS_A_STATEMENT)
-        groups = (reduce(iadd, rows[start : start + _ROWS_A_STATEMENT], list[Any]()) for start in starts)
+        unread, many = iter(rows), into + ", ".join([row] * _ROWS_A_STATEMENT)
         with self._translating():
-            if full:
-                self._connection.executemany(into + ", ".join([row] * _ROWS_A_STATEMENT), groups)
-            self._connection.executemany(into + row, rows[full:])
+            while len(group := list(islice(unread, _ROWS_A_STATEMENT))) == _ROWS_A_STATEMENT:
+                self._connection.execute(many, reduce(iadd, group, list[Any]()))
+            self._connection.executemany(into + row, group)
 
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         sql = f"update {table} set {', '.join(f'{column} = ?' for column in columns)} where id = ?"
@@ -209,13 +213,16 @@ class Sqlite(Database):
     def start_writing(self) -> None:
         self.execute("pragma page_size = 16384")
         self.execute("pragma journal_mode = wal")
-        self.execute("pragma synchronous = full")
+        self.execute(_SYNC_EACH_COMMIT)
         self.execute("pragma cache_size = -32768")  # KiB: a batch fits, so no page is written twice
         self._writing = True
         if self.scalar("pragma user_version") == _LEFT_WHOLE:
             with self._translating():
                 self._set_user_version(0)
         self._inodes[self._wal_path] = _inode(self._wal_path)
+
+    def second_connection(self) -> Callable[[], Database]:
+        return partial(Sqlite, self._path, writer=False, delegated=True)
 
     def analyze(self) -> None:
         """The views' plans need no statistics here."""
@@ -294,6 +301,11 @@ class Sqlite(Database):
         for suffix in ("", "-wal", "-shm"):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         self._release_lock()
+
+
+def speed_up_nulls() -> None:
+    """Bind a null as the driver would anyway, without its slow search for an adapter. It is process-wide."""
+    sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 def _inode(path: Path) -> int | None:

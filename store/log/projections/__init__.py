@@ -12,7 +12,7 @@ from hindcast.core.model.state import State
 from hindcast.store.log import snapshots
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import Row
-from hindcast.store.log.database.text import storable
+from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.log_base import Starts
 from hindcast.store.log.projections.books import Books
 from hindcast.store.log.projections.facts import Facts
@@ -30,7 +30,7 @@ class Projector:
         self._shapes = Shapes(database, history.state.units)
         self._facts = Facts(database, history.state, self._shapes)
         self._books = Books(database, history, self._shapes)
-        self._violations = Violations(database, history.checker)
+        self._violations = Violations(history.checker)
         self._spans = (*self._facts.tables, *self._books.tables)
         self._restarts: list[tuple[int, str | None]] = []
         self._acknowledgements: list[tuple[str, int]] = []
@@ -57,9 +57,10 @@ class Projector:
         """Delete these violations and what had ended by an event, inside the caller's transaction."""
         for spans in self._spans:
             spans.prune(idx)
-        self._violations.delete(violation_ids)
+        self._violations.delete(statements := Statements(), violation_ids)
         for table in ("restart_log", "snapshots"):
-            self._database.execute(f"delete from {table} where idx <= ?", idx)
+            statements.delete(table, f"idx <= {idx}")
+        statements.run(self._database)
 
     def reload_lookups(self) -> None:
         """After unused rows of the small tables were deleted, with nothing waiting to be written."""
@@ -76,9 +77,9 @@ class Projector:
             if type(event := record.event) in _SWEEPING:
                 sweeping = True
                 if type(event) is Started and event.restart:
-                    self._restarts.append((record.idx, storable(event.version)))
+                    self._restarts.append((record.idx, event.version))
             elif type(event) is Acknowledged:
-                self._acknowledgements.append((storable(event.token), record.idx))
+                self._acknowledgements.append((event.token, record.idx))
         if touched.cause is None:
             return
         self._facts.project(step, touched)
@@ -90,22 +91,19 @@ class Projector:
         if sweeping or touched.apps or touched.nodes or touched.queues:
             self._books.project_observed(step, touched.books)
 
-    def write(self) -> None:
-        """Empty the buffers, inside the caller's transaction."""
+    def take_statements(self, *, with_snapshot: bool = True) -> Statements:
+        """Empty the buffers. The statements must be run, or encoded, before the next step changes their rows."""
+        statements = Statements()
         for part in (self._shapes, self._facts, self._books, self._violations):
-            part.write()
-        if self._restarts:
-            self._database.insert("restart_log", ("idx", "version"), self._restarts)
-            self._restarts = []
-        if self._acknowledgements:
-            self._database.insert("acknowledgement_log", ("token", "idx"), self._acknowledgements)
-            self._acknowledgements = []
-
-    def save_snapshot_if_due(self) -> None:
+            part.write(statements)
+        statements.insert("restart_log", ("idx", "version"), self._restarts)
+        statements.insert("acknowledgement_log", ("token", "idx"), self._acknowledgements)
+        self._restarts, self._acknowledgements = [], []
         between_steps = self._history.state.idx == self._projected_idx
-        if between_steps and snapshots.is_due(self._history, self._snapshot_idx):
-            snapshots.save(self._database, self._history)
+        if with_snapshot and between_steps and snapshots.is_due(self._history, self._snapshot_idx):
+            snapshots.save(statements, self._history)
             self._snapshot_idx = self._projected_idx
+        return statements
 
 
 def _everything_in(state: State) -> Touched:

@@ -6,6 +6,7 @@ No total is stored. A view recounts the facts, and the recorded total is that re
 from hindcast.core.history import History
 from hindcast.core.model.books import KINDS, Book
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.projections.lookups import Shapes
 from hindcast.store.log.projections.spans import Key, Spans
 
@@ -51,6 +52,6 @@ class Books:
                 if current is None or not current.observed:
                     self._observed.end(step, _key(book))
 
-    def write(self) -> None:
+    def write(self, statements: Statements) -> None:
         for spans in self.tables:
-            spans.write()
+            spans.write(statements)

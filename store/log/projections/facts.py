@@ -9,6 +9,7 @@ from hindcast.core.model.cluster import ClusterPod
 from hindcast.core.model.events import encode_event
 from hindcast.core.model.state import App, Charge, Node, Pod, Queue, State
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.projections.lookups import Ancestors, Shapes
 from hindcast.store.log.projections.spans import Spans
 
@@ -92,10 +93,10 @@ class Facts:
         self._shapes.reload()
         self._ancestors.reload()
 
-    def write(self) -> None:
-        self._ancestors.write()
+    def write(self, statements: Statements) -> None:
+        self._ancestors.write(statements)
         for spans in self.tables:
-            spans.write()
+            spans.write(statements)
 
     def _pod(self, step: int, pod: Pod) -> None:
         spec, app = pod.spec, pod.app

@@ -5,6 +5,7 @@ import msgspec
 from hindcast.core.model.books import levels
 from hindcast.core.model.resources import MAX_QUANTITY, Amount, Quantities, Units
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.database.text import storable
 
 # Forgetting bounds memory. A forgotten shape that returns only gets a second number.
@@ -46,7 +47,7 @@ class Shapes(dict[Amount, int]):
             self._new.append((self._last_id, dict(items)))
         return self._ids[items]
 
-    def write(self) -> None:
+    def write(self, statements: Statements) -> None:
         if not self._new:
             return
         documents = [(shape_id, msgspec.json.encode(shape).decode()) for shape_id, shape in self._new]
@@ -55,8 +56,8 @@ class Shapes(dict[Amount, int]):
             for shape_id, shape in self._new
             for resource, amount in shape.items()
         ]
-        self._database.insert("shapes", ("shape_id", "resources"), documents)
-        self._database.insert("shape_amounts", ("shape_id", "resource", "amount"), amounts)
+        statements.insert("shapes", ("shape_id", "resources"), documents)
+        statements.insert("shape_amounts", ("shape_id", "resource", "amount"), amounts)
         self._new = []
         if len(self._ids) > _MOST_REMEMBERED:
             self._ids.clear()
@@ -87,7 +88,7 @@ class Ancestors:
         if queue not in self._known:
             self._noted[queue] = None
 
-    def write(self) -> None:
+    def write(self, statements: Statements) -> None:
         if not self._noted:
             return
         rows = [
@@ -96,8 +97,7 @@ class Ancestors:
             if not self._database.scalar("select count(*) from queue_ancestors where queue = ?", queue)
             for level in levels(queue)
         ]
-        if rows:
-            self._database.insert("queue_ancestors", ("queue", "ancestor"), rows)
+        statements.insert("queue_ancestors", ("queue", "ancestor"), rows)
         self._known.update(self._noted)
         self._noted = {}
         if len(self._known) > _MOST_REMEMBERED:

@@ -7,7 +7,8 @@ from typing import Any
 
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import Row
-from hindcast.store.log.database.text import NUL_SYMBOL, storable, storable_rows
+from hindcast.store.log.database.statements import Statements
+from hindcast.store.log.database.text import NUL_SYMBOL, storable
 
 Key = tuple[str, ...]
 SpanRow = list[Any]  # id, from_idx, to_idx, the key, the values
@@ -59,14 +60,14 @@ class Spans:
                 self._ended.append(row)
         return row
 
-    def write(self) -> None:
+    def write(self, statements: Statements) -> None:
         if self._ended:
             change = itemgetter(*map(self._columns.index, self._ending), _ID)
             # In the table's order, so that each page is visited once.
             self._ended.sort(key=itemgetter(_ID))
-            self._database.update(self.table, self._ending, list(map(change, self._ended)))
+            statements.update(self.table, self._ending, list(map(change, self._ended)))
         if self._new:
-            self._database.insert(self.table, self._columns, storable_rows(self._new))
+            statements.insert(self.table, self._columns, self._new)
         self._new, self._ended, self._written_id = [], [], self._last_id
 
     def starts(self, idx: int) -> list[Any]:

@@ -8,7 +8,7 @@ from support.sample_logs import healthy_steps, write_log
 
 from hindcast import HindcastError, InputError, LogError
 from hindcast.cli.server.page.background import Job, JobFailure, JobQueue, Underway
-from hindcast.store.execution.workers import Sidecar
+from hindcast.store.execution.spare_core import Sidecar
 
 
 @pytest.fixture
