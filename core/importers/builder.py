@@ -116,7 +116,7 @@ class Timeline:
         if seen.at_ns >= importer.deadlines.next_ns:
             importer.deadlines.run_until(seen.at_ns)
         if handler:
-            importer.recent.append(seen)
+            importer.recent.add(seen)
             handler(importer, seen)
         elif isinstance(seen, SawStart):
             fresh_idx = importer.trust.fresh_idx

@@ -14,7 +14,7 @@ _GANG_TIMEOUT_NS = 900 * SECOND_NS  # by default. No source shows whether that t
 
 def suspect_empty_applications(importer: ImportState, seen: SourceEvent, busy: Container[str]) -> None:
     """The slot comes back only when the application runs or ends, and without a pod it does neither."""
-    recent = importer.touched_since(importer.heard_ns - EMPTY_NS)
+    recent = importer.recent.names_since(importer.heard_ns - EMPTY_NS)
     for app in (
         list(importer.partition.apps.values())
         if recent is not None and not importer.state.cluster_only
@@ -26,7 +26,7 @@ def suspect_empty_applications(importer: ImportState, seen: SourceEvent, busy: C
         followed = app.idx > importer.trust.doubtful_idx or bool(importer.trust.dumped_ns)
         if followed and app.id not in busy and app.id not in (recent or ()):
             problem = f"{app.id} is Accepted with no pod, and holds a maxapplications slot in {app.queue}"
-            quiet = importer.touched_since(importer.heard_ns - _GANG_TIMEOUT_NS)
+            quiet = importer.recent.names_since(importer.heard_ns - _GANG_TIMEOUT_NS)
             old = importer.heard_ns - app.state_since_ns > _GANG_TIMEOUT_NS
             certain = old and quiet is not None and app.id not in quiet
             older = app.added_ns <= importer.trust.late_ns

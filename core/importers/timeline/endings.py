@@ -56,7 +56,7 @@ def release_event(
             importer.users.owing = app.user, app.queue
     named = isinstance(seen, PodEvent) and seen.node == pod.node and seen.app == app.id
     if not (named or isinstance(seen, SawSnapshot)):  # a dump must know that these two were busy
-        importer.recent.append(SawReleased(seen.at_ns, seen.origin, "", key, app.id, pod.node or ""))
+        importer.recent.add(SawReleased(seen.at_ns, seen.origin, "", key, app.id, pod.node or ""))
     by_dump = isinstance(seen, SawSnapshot)
     departure = Departure(
         importer.state.idx + 1, seen.at_ns, pod.spec, pod.node, reason == NODE_REMOVED, by_dump

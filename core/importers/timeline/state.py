@@ -1,6 +1,5 @@
 """What the timeline's handlers share: the history that they write, and the parts of their memory."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -15,7 +14,6 @@ from hindcast.core.importers.source_events import (
     SourceEvent,
 )
 from hindcast.core.importers.timeline.memory import (
-    REMEMBERED,
     Aliases,
     Deadlines,
     Departed,
@@ -27,6 +25,7 @@ from hindcast.core.importers.timeline.memory import (
     Trust,
     UserRecords,
 )
+from hindcast.core.importers.timeline.recent_changes import RecentChanges
 from hindcast.core.model.events.base import DEFAULT_PARTITION, Event
 from hindcast.core.model.resources import SECOND_NS
 from hindcast.core.model.state import Partition
@@ -46,7 +45,7 @@ class ImportState:
     def __init__(self, history: History) -> None:
         self.history, self.state = history, history.state
         self.heard_ns = 0  # the latest moment that a source covers
-        self.recent: deque[SourceEvent] = deque(maxlen=2 * REMEMBERED)
+        self.recent = RecentChanges()
         self.deadlines = Deadlines()
         self.aliases = Aliases()
         self.partition_names: set[str] = set()  # as the sources give them
@@ -117,13 +116,6 @@ class ImportState:
             self.learn_alias(seen.alias, seen.key)
         if self.aliases.keys and isinstance(seen, PodEvent):
             seen.resolve(self.aliases.keys)
-
-    def touched_since(self, since_ns: int) -> set[str] | None:
-        """The names of all that source events from then on may have changed. None if too much happened."""
-        recent = self.recent
-        if len(recent) == recent.maxlen and recent[0].at_ns >= since_ns:
-            return None
-        return {name for seen in recent if seen.at_ns >= since_ns for name in seen.changes()} - {""}
 
     def learn_alias(self, alias: str, key: str) -> None:
         self.aliases.learn(alias, key, self.partition.pods)

@@ -47,7 +47,7 @@ def take_dump(importer: ImportState, coverage: CoverageTracker, seen: SawDump) -
     note_version(importer, seen, view.version)
     importer.trust.started_ns = view.started_ns
     _separate_holders(importer, seen)
-    busy = importer.touched_since(view.stamp_ns) if covered else None
+    busy = importer.recent.names_since(view.stamp_ns) if covered else None
     reconciler = DumpReconciler(importer, seen, busy or set())
     reconciler.describe()
     if not covered:
@@ -105,7 +105,7 @@ def _learn_ends(importer: ImportState, view: DumpView) -> None:
 def _judge(importer: ImportState, coverage: CoverageTracker, seen: SawDump, covered: bool) -> None:
     view = seen.view
     since_ns = view.stamp_ns - SETTLE_NS
-    if (busy := importer.touched_since(since_ns)) is None:
+    if (busy := importer.recent.names_since(since_ns)) is None:
         return  # too much happened to tell what was left alone
     if covered:
         was_whole = importer.state.unbroken

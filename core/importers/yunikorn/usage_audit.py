@@ -36,7 +36,7 @@ def usage_replied(importer: ImportState, seen: SawUsage) -> None:
 
 def _judge(importer: ImportState, seen: SawUsage) -> None:
     _learn_owners(importer, seen)
-    if (busy := importer.touched_since(seen.at_ns - SETTLE_NS)) is None:
+    if (busy := importer.recent.names_since(seen.at_ns - SETTLE_NS)) is None:
         return
     audit, books = _UsageAudit(importer, seen, busy), BookReadings(importer, seen)
     for tracker in seen.trackers:
