@@ -53,7 +53,7 @@ class Sqlite(Database):
     dialect = _SqliteDialect()
     begin = "begin immediate"
     begin_unchanging = "begin"
-    page_events = 500  # a much larger page pushes the state out of the processor's cache
+    page_events = 100  # a much larger page pushes the state out of the processor's cache
     raw_body = "cast(body as blob)"
 
     def __init__(self, location: Location, *, writer: bool, delegated: bool = False) -> None:
