@@ -1,4 +1,4 @@
-"""The one owner of a log who may write to it.
+"""The one writer that a log may have.
 
 A lock keeps a second writer out while this one lives. In case the lock is lost with its owner still
 running, each writer also takes the next epoch, and every write is conditional on it.
