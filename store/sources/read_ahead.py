@@ -10,9 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import tzinfo
 from itertools import islice
-from typing import Any, NamedTuple
-
-from msgspec.structs import astuple
+from typing import NamedTuple
 
 from hindcast.core.importers.source_events import SourceEvent
 from hindcast.core.importers.wrappers.order import FileSummary
@@ -34,8 +32,7 @@ class ReadingTask(NamedTuple):
 
 
 class _ParsedBatch(NamedTuple):
-    kinds: list[type[SourceEvent]]
-    fields: list[tuple[Any, ...]]  # apart from their kinds, they pickle in half the time
+    events: list[SourceEvent]
     read_bytes: int  # since the last batch
 
 
@@ -72,9 +69,7 @@ def _parse_longest_log(reading: ReadingTask) -> Parsed:
             evidence.read_bytes,
         )
         while batch := list(islice(events, _BATCH_EVENTS)):
-            yield _ParsedBatch(
-                list(map(type, batch)), list(map(astuple, batch)), evidence.read_bytes - sent_bytes
-            )
+            yield _ParsedBatch(batch, evidence.read_bytes - sent_bytes)
             sent_bytes = evidence.read_bytes
         yield _FinalAccount(evidence.summaries(), warnings)
 
@@ -86,6 +81,6 @@ def received(parsed: Parsed, evidence: Evidence, own: Iterable[SourceEvent]) -> 
         if isinstance(part, _FinalAccount):
             return evidence.adopt(part.summaries, part.warnings)
         evidence.advance(part.read_bytes)
-        count += len(part.kinds)
-        yield from [kind(*fields) for kind, fields in zip(part.kinds, part.fields, strict=True)]
+        count += len(part.events)
+        yield from part.events
     yield from islice(own, count, None)

@@ -5,8 +5,10 @@ from itertools import islice
 
 import pytest
 from support.paths import RECORDINGS
+from support.yarn_logs import job, written
 
 from hindcast import import_files, verify
+from hindcast.store.log.reader import open_log
 from hindcast.store.sources import read_ahead
 
 FILES = [RECORDINGS / "healthy-master" / name for name in ("scheduler.log.gz", "statedump.json.gz")]
@@ -35,3 +37,18 @@ def test_this_process_goes_on_from_where_the_other_stopped(alone, worth_it, tmp_
         read_ahead, "stream_from_spare_core", lambda parse, task: nullcontext(islice(parse(task), 3))
     )
     assert (import_files(FILES, tmp_path / "log.db"), verify(tmp_path / "log.db")) == alone
+
+
+def test_yarn_s_source_events_arrive_whole_too(tmp_path, request, monkeypatch):
+    """Some of them have keyword-only fields."""
+    (source := tmp_path / "resourcemanager.log").write_text("\n".join(written(job("3.3.6"))) + "\n")
+
+    def imported(log):
+        summary = import_files(source, log)
+        with open_log(log) as reader:  # not the hash: a body may spell out a default, or leave it out
+            return summary, list(reader.records())
+
+    alone = imported(tmp_path / "alone.db")
+    request.getfixturevalue("worth_it")
+    monkeypatch.setattr(read_ahead, "islice", None)
+    assert imported(tmp_path / "log.db") == alone
