@@ -117,7 +117,9 @@ def stream_from_spare_core(
 
         with suppress(OSError):  # the usual 64 KiB makes the two processes wait for each other
             fcntl.fcntl(sending.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
-    process = context.Process(target=_send_all, args=(sending, function, task, gc.get_threshold()))
+    process = context.Process(
+        target=_send_all, args=(sending, function, task, os.getpid(), gc.get_threshold())
+    )
     process.start()
     sending.close()
 
@@ -138,11 +140,10 @@ def _send_all(
     pipe: Any,
     function: Callable[[_Task], Iterator[_Result]],
     task: _Task,
+    parent_pid: int,
     gc_thresholds: tuple[int, int, int],
 ) -> None:
-    gc.set_threshold(*gc_thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends this
-    os.nice(_NICENESS)
+    _set_up_sidecar(parent_pid, gc_thresholds)
     with suppress(InputError, OSError):  # the parent meets the same error, or has gone
         for item in function(task):
             pipe.send_bytes(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
