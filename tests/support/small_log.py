@@ -1,5 +1,7 @@
 """A short history that the store's tests share, and a way to change a log behind its writer's back."""
 
+import sys
+
 from hindcast.core.model.events import decisions as d
 from hindcast.core.model.events import requests as r
 from hindcast.core.model.resources import SECOND_NS
@@ -34,6 +36,31 @@ def write(location, steps=STEPS, **options):
     with Recorder(location, **options) as recorder:
         record(recorder.history, steps)
     return location
+
+
+_ENDLESS_WRITER = """
+import itertools, sys
+from hindcast.core.model.events.decisions import NodeAdded
+from hindcast.store.log import committer
+from hindcast.store.log.recorder import Recorder
+
+commit_every, report_at, delegating = map(int, sys.argv[2:])
+if delegating:
+    committer.LEAST_EVENTS, committer.has_spare_core = 0, lambda: True
+with Recorder(sys.argv[1], commit_every=commit_every) as recorder:
+    for n in itertools.count():
+        for part in "abc":
+            recorder.history.record(n, NodeAdded(f"{n}{part}"))
+        recorder.history.end_step()
+        if n == report_at:
+            print(recorder.durable_idx, flush=True)
+"""
+
+
+def endless_writer(location, commit_every, report_at, delegating=False):
+    """A command that adds three nodes a step for ever, and prints its durable index after step `report_at`."""
+    numbers = commit_every, report_at, int(delegating)
+    return [sys.executable, "-c", _ENDLESS_WRITER, location, *map(str, numbers)]
 
 
 def tamper(location, *statements):

@@ -4,11 +4,13 @@ import os
 import signal
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
+from support import small_log
 from support.sample_logs import leaking_steps
+from support.small_log import endless_writer, record
 
 from hindcast import sql, verify
 from hindcast.core.errors import InputError, LogError
@@ -17,7 +19,7 @@ from hindcast.store.log import committer
 from hindcast.store.log.batch import StepBatch
 from hindcast.store.log.recorder import Recorder
 
-STEPS = leaking_steps("a\0b")
+STEPS = list(enumerate(leaking_steps("a\0b")))
 
 
 @pytest.fixture
@@ -36,17 +38,7 @@ def committed_here(monkeypatch):
     return indexes
 
 
-def record(recorder, steps):
-    for step in steps:
-        for event in step:
-            recorder.history.record(recorder.history.state.idx * 10**9, event, "in.log:1", "a line")
-        recorder.history.end_step()
-
-
-def write(log, steps=STEPS):
-    with Recorder(log, commit_every=1) as recorder:
-        record(recorder, steps)
-    return log
+write = partial(small_log.write, steps=STEPS, commit_every=1)
 
 
 def contents(log):
@@ -61,7 +53,7 @@ def alone(tmp_path_factory):
 
 def test_every_table_is_the_same_and_one_file_is_left(alone, worth_it, committed_here, tmp_path):
     assert contents(write(tmp_path / "log.db")) == alone
-    assert committed_here == [len(STEPS[0])]
+    assert committed_here == [len(STEPS[0][1])]
     assert os.listdir(tmp_path) == ["log.db"]
 
 
@@ -92,16 +84,16 @@ def test_the_writer_goes_on_if_no_process_can_be_started(alone, worth_it, tmp_pa
 def test_a_deposed_writer_commits_nothing_through_it(worth_it, tmp_path):
     log = tmp_path / "log.db"
     with pytest.raises(LogError, match="taken over"), Recorder(log, commit_every=1) as recorder:
-        record(recorder, STEPS[:1])
+        record(recorder.history, STEPS[:1])
         with closing(sqlite3.connect(log, isolation_level=None)) as other:
             other.execute("update log_head set epoch = epoch + 1")
-        record(recorder, STEPS[1:2])
-    assert verify(log).events == len(STEPS[0])
+        record(recorder.history, STEPS[1:2])
+    assert verify(log).events == len(STEPS[0][1])
 
 
 def test_an_interrupted_writer_keeps_the_batch_that_was_under_way(worth_it, tmp_path):
     with pytest.raises(KeyboardInterrupt), Recorder(log := tmp_path / "log.db", commit_every=1) as recorder:
-        record(recorder, STEPS[:2])
+        record(recorder.history, STEPS[:2])
         raise KeyboardInterrupt
     assert verify(log).events == 6
     assert os.listdir(tmp_path) == ["log.db"]
@@ -109,28 +101,11 @@ def test_an_interrupted_writer_keeps_the_batch_that_was_under_way(worth_it, tmp_
 
 def test_a_number_that_cannot_be_sent_gets_the_usual_error(worth_it, tmp_path):
     with pytest.raises(InputError, match="64 bits"):
-        write(tmp_path / "log.db", [*STEPS[:3], [d.AskAdded("p", "app-a", {}, priority=2**64)]])
-
-
-ENDLESS_WRITER = """
-import itertools, sys
-from hindcast.core.model.events.decisions import NodeAdded
-from hindcast.store.log import committer
-from hindcast.store.log.recorder import Recorder
-
-committer.LEAST_EVENTS, committer.has_spare_core = 0, lambda: True
-with Recorder(sys.argv[1], commit_every=600) as recorder:
-    for n in itertools.count():
-        for part in "abc":
-            recorder.history.record(n, NodeAdded(f"{n}{part}"))
-        recorder.history.end_step()
-        if n == 999:
-            print(recorder.durable_idx, flush=True)
-"""
+        write(tmp_path / "log.db", steps=[*STEPS[:3], (3, [d.AskAdded("p", "app-a", {}, priority=2**64)])])
 
 
 def test_the_process_of_a_killed_writer_does_not_disturb_the_next(tmp_path):
-    command = [sys.executable, "-c", ENDLESS_WRITER, log := tmp_path / "log.db"]
+    command = endless_writer(log := tmp_path / "log.db", 600, 999, delegating=True)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as writer:
         try:
             acknowledged = int(writer.stdout.readline())

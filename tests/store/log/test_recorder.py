@@ -1,10 +1,9 @@
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support.small_log import SIZE, STEPS, record, write
+from support.small_log import SIZE, STEPS, endless_writer, record, write
 
 from hindcast.core.errors import InputError, LogError
 from hindcast.core.model.events import decisions as d
@@ -137,23 +136,8 @@ def test_a_writer_recovers_from_a_postgres_restart(postgres_cluster):
         continue_after_failure(recorder, location, repair)
 
 
-ENDLESS_WRITER = """
-import itertools, sys
-from hindcast.core.model.events.decisions import NodeAdded
-from hindcast.store.log.recorder import Recorder
-
-with Recorder(sys.argv[1], commit_every=50) as recorder:
-    for n in itertools.count():
-        for part in "abc":
-            recorder.history.record(n, NodeAdded(f"{n}{part}"))
-        recorder.history.end_step()
-        if n == 200:
-            print(recorder.durable_idx, flush=True)
-"""
-
-
 def test_a_killed_writer_leaves_whole_steps_and_no_lock(location):
-    with subprocess.Popen([sys.executable, "-c", ENDLESS_WRITER, location], stdout=subprocess.PIPE) as writer:
+    with subprocess.Popen(endless_writer(location, 50, 200), stdout=subprocess.PIPE) as writer:
         try:
             acknowledged = int(writer.stdout.readline())
             with pytest.raises(LogError, match="locked"):
