@@ -6,11 +6,12 @@ import msgspec
 from msgspec import Struct
 
 from hindcast.core.model.events import Record
-from hindcast.store.log.chain import COLUMNS, chain, unchained_rows
+from hindcast.store.log.chain import COLUMNS, chain
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.format import PROJECTIONS_VERSION, Head
+from hindcast.store.log.packed_records import pack, unchained_rows
 from hindcast.store.log.writer import moving_head
 
 _EVENTS_A_PIECE = 200  # encoded while they are still in the processor's cache
@@ -18,7 +19,8 @@ _EVENTS_A_PIECE = 200  # encoded while they are still in the processor's cache
 
 class StepBatch(Struct):
     last_idx: int
-    pieces: list[bytes]  # the rows of whole steps, without their hashes, as MessagePack
+    pieces: list[bytes]  # of whole steps
+    is_carried: bool  # a piece is another log's rows, without their hashes, and not packed records
     projections: Statements
 
     def commit(self, database: Database, head: Head) -> Head:
@@ -27,7 +29,7 @@ class StepBatch(Struct):
 
         def chained_rows() -> Iterator[Row]:
             nonlocal head_hash
-            for rows in map(msgspec.msgpack.decode, self.pieces):
+            for rows in map(msgspec.msgpack.decode if self.is_carried else unchained_rows, self.pieces):
                 head_hash = chain(rows, head_hash)
                 yield from rows
 
@@ -47,6 +49,7 @@ class WaitingSteps:
         self.carried: list[Row] = []  # the rows that another log has for the steps about to be added
         self._records: list[Record] = []
         self._pieces: list[bytes] = []
+        self._is_carried = False
 
     def add(self, step: list[Record]) -> None:
         self._records += step
@@ -57,8 +60,9 @@ class WaitingSteps:
     def batch(self, projections: Statements) -> StepBatch:
         if self._records:
             self._encode()
-        return StepBatch(self._last_idx, self._pieces, projections)
+        return StepBatch(self._last_idx, self._pieces, self._is_carried, projections)
 
     def _encode(self) -> None:
-        self._pieces.append(msgspec.msgpack.encode(self.carried or unchained_rows(self._records)))
+        self._is_carried = bool(self.carried)
+        self._pieces.append(msgspec.msgpack.encode(self.carried) if self.carried else pack(self._records))
         self._last_idx, self._records, self.carried = self._records[-1].idx, [], []

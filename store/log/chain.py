@@ -1,4 +1,4 @@
-"""Events as stored rows, and the hash chain over them.
+"""The stored rows of events, and the hash chain over them.
 
 A step's hash is SHA-256 of the previous step's hash followed by the step's rows, as a MessagePack array
 of arrays, which prefixes every value with its type and length. It is stored on the step's last row.
@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from hindcast.core.errors import InputError
-from hindcast.core.model.events import Record, encode_event, subjects, type_of
+from hindcast.core.model.events import Record
 from hindcast.store.log.database import Database
 from hindcast.store.log.database.base import Row
-from hindcast.store.log.database.text import storable
 
 COLUMNS = (
     "idx",
@@ -58,45 +56,6 @@ def chain(rows: list[list[Any]], head_hash: bytes) -> bytes:
             row.append(_NO_HASH)
         step[-1][-1] = bytearray(head_hash)
     return head_hash
-
-
-def unchained_rows(records: list[Record]) -> list[list[Any]]:
-    rows = []
-    for record in records:
-        event, origin, source = record.event, record.origin or "", record.source or ""
-        try:
-            body = encode_event(event).decode()
-        except UnicodeEncodeError:
-            raise _unstorable(record, "holds text that is not valid Unicode") from None
-        if not -(2**63) <= record.at_ns < 2**63:
-            raise _unstorable(record, "is at a time outside the years 1678 to 2262")
-        app, node, key = subjects(event)
-        if "\\" in body:  # perhaps an escaped NUL
-            app, node, key = storable(app), storable(node), storable(key)
-        if origin or source:
-            origin, source = storable(origin), storable(source)
-        tag = event.__struct_config__.tag
-        rows.append(
-            [
-                record.idx,
-                record.step,
-                record.at_ns,
-                event.kind,
-                tag,
-                app or "",
-                node or "",
-                key or "",
-                body,
-                origin,
-                source,
-            ]
-        )
-    return rows
-
-
-def _unstorable(record: Record, problem: str) -> InputError:
-    place = storable(record.origin) or f"event {record.idx}"
-    return InputError(f"{place}: `{type_of(record.event)}` {problem}.")
 
 
 def checked_steps(

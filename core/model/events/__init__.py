@@ -9,11 +9,21 @@ from hindcast.core.model.events.observations import AnyObservation
 from hindcast.core.model.events.requests import AnyRequest
 from hindcast.core.model.events.runs import AnyRunEvent
 
-__all__ = ["AnyEvent", "Event", "Record", "decode_event", "encode_event", "subjects", "type_of"]
+__all__ = [
+    "AnyEvent",
+    "Event",
+    "Record",
+    "decode_event",
+    "encode_event",
+    "encode_events",
+    "subjects",
+    "type_of",
+]
 
 AnyEvent = AnyRequest | AnyDecision | AnyRunEvent | AnyObservation | AnyClusterEvent
 
-encode_event = msgspec.json.Encoder(order="deterministic").encode
+_encoder = msgspec.json.Encoder(order="deterministic")
+encode_event, encode_events = _encoder.encode, _encoder.encode_lines
 decode_event = msgspec.json.Decoder[Event](AnyEvent).decode
 
 

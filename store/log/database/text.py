@@ -21,8 +21,14 @@ def storable(value: T) -> T | str:
     return value
 
 
+def storable_texts(texts: list[str]) -> list[str]:
+    """Searches them all at once, since nearly none needs a change."""
+    whole = "".join(texts)
+    return texts if whole.isascii() and "\0" not in whole else list(map(storable, texts))
+
+
 def storable_rows(rows: Sequence[Row]) -> Sequence[Row]:
-    """Searches the whole batch at once, since nearly none needs a change."""
+    """Likewise, for rows that also hold other values."""
     try:
         encoded = msgspec.json.encode(rows)
         if b"\\" not in encoded or b"\\u0000" not in encoded:  # one byte is found far faster than six

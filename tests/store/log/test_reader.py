@@ -13,8 +13,9 @@ from hindcast.store.api.rebuild import rebuild
 from hindcast.store.api.sql import sql
 from hindcast.store.api.verify import verify
 from hindcast.store.log import event_reader, snapshots
-from hindcast.store.log.chain import COLUMNS, chain, unchained_rows
+from hindcast.store.log.chain import COLUMNS, chain
 from hindcast.store.log.format import GENESIS_HASH
+from hindcast.store.log.packed_records import pack, unchained_rows
 from hindcast.store.log.reader import open_log
 from hindcast.store.log.writer import take_over
 
@@ -155,7 +156,7 @@ def test_a_copy_carries_bodies_that_this_version_would_write_otherwise(tmp_path)
     class LaterNodeAdded(NodeAdded, frozen=True, tag="node_added", omit_defaults=False):
         rack: str = ""
 
-    rows = unchained_rows([Record(1, 1, 0, LaterNodeAdded("n", rack="r1"))])
+    rows = unchained_rows(pack([Record(1, 1, 0, LaterNodeAdded("n", rack="r1"))]))
     head_hash = chain(rows, GENESIS_HASH)
     with (
         take_over(later := write(tmp_path / "later.db", [])) as writer,
