@@ -17,6 +17,7 @@ from hindcast.core.importers.wrappers.order import FileSummary
 from hindcast.store.execution.progress import silent
 from hindcast.store.execution.spare_core import has_spare_core, stream_from_spare_core
 from hindcast.store.files.reading import STDIN, FilePath
+from hindcast.store.sources.event_columns import EventColumns, in_columns
 from hindcast.store.sources.evidence import Evidence, files_under
 
 LEAST_BYTES = 16 << 20  # below this, starting a process costs more than it saves
@@ -32,7 +33,7 @@ class ReadingTask(NamedTuple):
 
 
 class _ParsedBatch(NamedTuple):
-    events: list[SourceEvent]
+    columns: EventColumns
     read_bytes: int  # since the last batch
 
 
@@ -69,7 +70,7 @@ def _parse_longest_log(reading: ReadingTask) -> Parsed:
             evidence.read_bytes,
         )
         while batch := list(islice(events, _BATCH_EVENTS)):
-            yield _ParsedBatch(batch, evidence.read_bytes - sent_bytes)
+            yield _ParsedBatch(in_columns(batch), evidence.read_bytes - sent_bytes)
             sent_bytes = evidence.read_bytes
         yield _FinalAccount(evidence.summaries(), warnings)
 
@@ -81,6 +82,6 @@ def received(parsed: Parsed, evidence: Evidence, own: Iterable[SourceEvent]) -> 
         if isinstance(part, _FinalAccount):
             return evidence.adopt(part.summaries, part.warnings)
         evidence.advance(part.read_bytes)
-        count += len(part.events)
-        yield from part.events
+        count += len(part.columns.kinds)
+        yield from part.columns.events()
     yield from islice(own, count, None)
