@@ -1,6 +1,6 @@
 """Writing down that an ask, an allocation, an application or a node has ended."""
 
-from typing import cast, get_args
+from typing import get_args
 
 from hindcast.core.importers.source_events import (
     NODE_REMOVED,
@@ -28,11 +28,13 @@ from hindcast.core.model.events.observations import Observed, Posted
 from hindcast.core.model.state import FINISHED, App, Pod
 
 _SCOPES: tuple[Scope, ...] = get_args(Scope)
-_TERMINATIONS = frozenset(get_args(Termination))
+# Copies, because msgspec omits a default by identity, and what is stored must not depend on where a
+# source's text came from.
+_TERMINATIONS: dict[str, Termination] = {name: name.encode().decode() for name in get_args(Termination)}
 
 
 def termination(reason: str) -> Termination:
-    return cast(Termination, reason if reason in _TERMINATIONS else "UNKNOWN_TERMINATION_TYPE")
+    return _TERMINATIONS.get(reason, "UNKNOWN_TERMINATION_TYPE")
 
 
 def release_event(
@@ -41,23 +43,19 @@ def release_event(
     """The release, posted to the books that were seen to follow it."""
     app, key, size = pod.app, pod.spec.key, pod.spec.resources
     missed: tuple[Scope, ...] = ()
+    by_dump = isinstance(seen, SawSnapshot)
     if not node_too and pod.node in importer.partition.nodes:
         missed = ("node",)
         with_app = app.id in importer.removals.apps or app.id == importer.removals.raced_app
         orphan = Orphan(key, app.id, pod.node or "", size, app.queue, importer.state.idx + 1, with_app)
         importer.orphans.add(orphan)
-    if (
-        USER_BOOK in importer.state.covered
-        and not isinstance(seen, SawSnapshot)
-        and not take_credit(importer, app, size)
-    ):
+    if USER_BOOK in importer.state.covered and not by_dump and not take_credit(importer, app, size):
         missed += ("user",)
         if app.id in importer.removals.apps:
             importer.users.owing = app.user, app.queue
     named = isinstance(seen, PodEvent) and seen.node == pod.node and seen.app == app.id
-    if not (named or isinstance(seen, SawSnapshot)):  # a dump must know that these two were busy
+    if not (named or by_dump):  # a dump must know that these two were busy
         importer.recent.add(SawReleased(seen.at_ns, seen.origin, "", key, app.id, pod.node or ""))
-    by_dump = isinstance(seen, SawSnapshot)
     departure = Departure(
         importer.state.idx + 1, seen.at_ns, pod.spec, pod.node, reason == NODE_REMOVED, by_dump
     )

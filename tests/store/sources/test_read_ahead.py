@@ -8,7 +8,6 @@ from support.paths import RECORDINGS
 from support.yarn_logs import job, written
 
 from hindcast import import_files, verify
-from hindcast.store.log.reader import open_log
 from hindcast.store.sources import read_ahead
 
 FILES = [RECORDINGS / "healthy-master" / name for name in ("scheduler.log.gz", "statedump.json.gz")]
@@ -44,9 +43,7 @@ def test_yarn_s_source_events_arrive_whole_too(tmp_path, request, monkeypatch):
     (source := tmp_path / "resourcemanager.log").write_text("\n".join(written(job("3.3.6"))) + "\n")
 
     def imported(log):
-        summary = import_files(source, log)
-        with open_log(log) as reader:  # not the hash: a body may spell out a default, or leave it out
-            return summary, list(reader.records())
+        return import_files(source, log), verify(log)
 
     alone = imported(tmp_path / "alone.db")
     request.getfixturevalue("worth_it")
