@@ -21,17 +21,22 @@ class History:
         self._ledger = Ledger(self.state)
         self.touched = self._ledger.touched
         self._step: list[Record] = []
+        previews = self.checker.previews
+        # The kinds of event that the fold or the checker acts on, each with its preview if it has one.
+        self._acted_on = {kind: previews.get(kind) for kind in (*HANDLERS, *previews)}
 
     def record(self, at_ns: int, event: Event, origin: str | None = None, source: str | None = None) -> None:
         """Add an event to the open step, or open one with it, and fold it."""
         state, step = self.state, self._step
         state.idx = idx = state.idx + 1
         state.now_ns = at_ns
-        if not step:
+        if step:
+            step.append(Record(idx, step[0].idx, at_ns, event, origin, source))
+        else:
             self.checker.messages.opening = event
-        step.append(Record(idx, step[0].idx if step else idx, at_ns, event, origin, source))
-        if event.kind != "request":
-            if (preview := self.checker.previews.get(type(event))) is not None:
+            step.append(Record(idx, idx, at_ns, event, origin, source))
+        if (kind := type(event)) in self._acted_on:
+            if (preview := self._acted_on[kind]) is not None:
                 preview(event)
             fold(self._ledger, event)
 
@@ -42,12 +47,12 @@ class History:
     def end_step(self) -> None:
         """Check the open step, if there is one, and tell the listeners."""
         if step := self._step:
-            self._step = []
+            self._step, checker, touched = [], self.checker, self.touched
             if step[-1].event.kind == "request":
-                self.checker.messages.check_unanswered(step[-1].event)
-            self.checker.check(self.touched)
+                checker.messages.check_unanswered(step[-1].event)
+            checker.check(touched)
             for listener in self.listeners:
-                listener(step, self.touched)
+                listener(step, touched)
             self._forget_step()
 
     def feed(self, records: Iterable[Record]) -> None:
@@ -61,8 +66,7 @@ class History:
     def skim(self, rows: Iterable[tuple[int, int, int, Event]]) -> None:
         """`feed` for (idx, step, at_ns, event) rows, without telling the listeners. It is faster."""
         state, ledger, touched, messages = self.state, self._ledger, self.touched, self.checker.messages
-        check, previews, forget_step = self.checker.check, self.checker.previews, self._forget_step
-        of_interest = {kind: previews.get(kind) for kind in (*HANDLERS, *previews)}
+        check, acted_on, forget_step = self.checker.check, self._acted_on, self._forget_step
         latest = None
         for idx, step, at_ns, event in rows:
             if idx == step:
@@ -74,8 +78,8 @@ class History:
                 messages.opening = event
             latest = event
             state.idx, state.now_ns = idx, at_ns
-            if (kind := type(event)) in of_interest:
-                if (preview := of_interest[kind]) is not None:
+            if (kind := type(event)) in acted_on:
+                if (preview := acted_on[kind]) is not None:
                     preview(event)
                 fold(ledger, event)
         if latest is not None and latest.kind == "request":

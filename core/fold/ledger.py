@@ -113,7 +113,8 @@ class Ledger:
         return book
 
     def clear_book(self, book: Book) -> None:
-        self.touched.entries += [(book, key) for key in book.entries]
+        for key in book.entries:
+            self.touched.entries.append((book, key))
         self.touched.books.append(book)
         book.entries.clear()
         book.recorded, book.observed = 0, False

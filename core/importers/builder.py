@@ -100,21 +100,19 @@ class Timeline:
         return feed
 
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
-        importer, handler = self._importer, HANDLERS.get(type(seen))
+        importer, handler, at_ns = self._importer, HANDLERS.get(kind := type(seen)), seen.at_ns
         importer.resolve(seen)
-        if (handler is None or not feed.live or type(seen) in _ALWAYS_ADMITTED) and not self._admit(
-            feed, seen
-        ):
+        if (handler is None or not feed.live or kind in _ALWAYS_ADMITTED) and not self._admit(feed, seen):
             return
         if importer.second_holders.apps and isinstance(seen, PodEvent):
             importer.second_holders.resolve(seen, importer.held)
         feed.last = seen
         if importer.held is not None:
             settle_held(importer, importer.held, seen)
-        if seen.at_ns > importer.heard_ns and handler:
-            importer.heard_ns = seen.at_ns
-        if seen.at_ns >= importer.deadlines.next_ns:
-            importer.deadlines.run_until(seen.at_ns)
+        if at_ns > importer.heard_ns and handler:
+            importer.heard_ns = at_ns
+        if at_ns >= importer.deadlines.next_ns:
+            importer.deadlines.run_until(at_ns)
         if handler:
             importer.recent.add(seen)
             handler(importer, seen)

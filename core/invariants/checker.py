@@ -32,7 +32,6 @@ from hindcast.core.invariants.recount import Recount
 from hindcast.core.invariants.stale_reservations import StaleReservations
 from hindcast.core.invariants.totals import Totals
 from hindcast.core.invariants.violations import Violation, ViolationTracker
-from hindcast.core.model.books import Book
 from hindcast.core.model.events import Event, subjects, type_of
 from hindcast.core.model.events.decisions import (
     Allocated,
@@ -90,11 +89,6 @@ class Checker:
     def changed(self) -> list[Violation]:
         """Those that the current step filed, healed or judged anew."""
         return self.tracker.changed
-
-    @property
-    def drifted(self) -> list[Book]:
-        """The books whose drift the current step changed."""
-        return self.totals.moved
 
     def provisional(self) -> list[Violation]:
         """Differences that are still settling, as they would be reported if the log ended here."""
@@ -179,12 +173,14 @@ class Checker:
     def _check_apps(self, apps: list[App], idx: int) -> None:
         tracker, state, self._newly_grouped = self.tracker, self._state, None
         for app in dict.fromkeys(apps):
-            if app.state in applications.JUDGED_STATES or tracker.open or tracker.unsettled:
-                name = app.partition.name
-                tracker.update(("holdings", name, app.id, ""), applications.check_holdings(state, app), idx)
+            troubled = tracker.open or tracker.unsettled
+            if troubled or app.state in applications.JUDGED_STATES:
+                name, draft = app.partition.name, applications.check_holdings(state, app)
+                if troubled or draft:
+                    tracker.update(("holdings", name, app.id, ""), draft, idx)
                 if not state.imported:
                     tracker.update(("stuck", name, app.id, ""), applications.check_can_go_on(app), idx)
-                if app.gone or app.state != "Running":
+                if troubled and (app.gone or app.state != "Running"):
                     tracker.update(("gang", name, app.id, ""), None, idx)
         while self._turned_running:
             app = self._turned_running.pop()

@@ -5,7 +5,7 @@ Each fact has a *share*: what it adds to which books. When a step touches a fact
 taken out and its new one put in, so the cost follows the step and not the cluster.
 """
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from hindcast.core.fold import Touched
 from hindcast.core.model.books import Book
@@ -19,7 +19,7 @@ _QUEUE_BOOKS: tuple[BookName, ...] = ("allocated", "pending", "preempting", "slo
 _OWNER_BOOKS: tuple[BookName, ...] = ("allocated", "running")
 
 
-class AppBooks(NamedTuple):
+class AppBooks(Struct):
     """The books that an application's holdings count in."""
 
     charged_to: tuple[str | None, str | None, str | None]  # queue, user and group
@@ -51,18 +51,22 @@ class Recount:
         moved: list[Book] = []
         for app in touched.apps:
             self._replace(app, self._app_share(app), moved)
-        previous = None
+        previous, shares = None, self._shares
         for pod in touched.pods:
             if pod is not previous:
                 share = None if pod.gone else self._pod_share(pod)
                 if pod.spec.placeholder or pod in self._placeholders:
                     self._count_placeholder(pod, share is not None and pod.spec.placeholder, moved)
-                self._replace(pod, share, moved)
+                if old := shares.pop(pod, None):
+                    _add(old, -1, moved)
+                if share:
+                    shares[pod] = share
+                    _add(share, 1, moved)
                 previous = pod
         for charge in touched.charges:
             self._replace(charge, None if charge.gone else _charge_share(charge), moved)
         if moved != touched.books:  # in a healthy step they are the same books, and need one look
-            touched.books += moved
+            touched.books = [*dict.fromkeys(touched.books + moved)]
 
     def forget_partitions(self) -> None:
         self._subtrees.clear()
@@ -96,7 +100,7 @@ class Recount:
             return None
         books, counted_in = app_books.real, app_books.allocations
         if pod.spec.placeholder:
-            books, counted_in = app_books.placeholder, (*counted_in, partition.placeholders)
+            books, counted_in = app_books.placeholder, counted_in + (partition.placeholders,)
         if pod.releasing == "PREEMPTED_BY_SCHEDULER":
             books += app_books.preempting
         node = partition.nodes.get(pod.node or "")
@@ -112,9 +116,9 @@ class Recount:
         if app_books is None or app_books.charged_to != (app.queue, app.user, app.group):
             app_books = self._books_of[app] = self._find_books(app)
         counted_in = (
-            *(app_books.slots if app.holds_slot else ()),
-            *(app_books.running if app.state in RUNNING else ()),
-            *(app_books.owners_running if app.counted else ()),
+            (app_books.slots if app.holds_slot else ())
+            + (app_books.running if app.state in RUNNING else ())
+            + (app_books.owners_running if app.counted else ())
         )
         return ((), 0, counted_in, None) if counted_in else None
 

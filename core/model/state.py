@@ -129,6 +129,7 @@ class App:
     ask_books: Books = field(init=False)
     real_books: Books = field(init=False)
     placeholder_books: Books = field(init=False)
+    _unreplaced: Book | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.id = self.spec.app
@@ -146,7 +147,9 @@ class App:
     @property
     def unreplaced(self) -> Book:
         """How many placeholders it has, pending or allocated. Only gangs need it, so it opens on demand."""
-        return self.partition.book("app", self.id, "unreplaced")
+        if self._unreplaced is None:
+            self._unreplaced = self.partition.book("app", self.id, "unreplaced")
+        return self._unreplaced
 
     def queue_books(self, book: BookName) -> Books:
         return self.partition.path_books("queue", "", book, self.queue)
@@ -266,11 +269,14 @@ class Partition:
         """One book at each level from a queue up to root: the queues' own, a user's or a group's."""
         found = self._paths.get(key := (scope, name, book, queue))
         if found is None:
-            found = self._paths[key] = tuple(
-                self.book(scope, level, book) if scope == "queue" else self.book(scope, name, book, level)
-                for level in levels(queue)
-            )
+            found = self._paths[key] = self._open_path(*key)
         return found
+
+    def _open_path(self, scope: Scope, name: str, book: BookName, queue: str | None) -> Books:
+        return tuple(
+            self.book(scope, level, book) if scope == "queue" else self.book(scope, name, book, level)
+            for level in levels(queue)
+        )
 
     def bound(self, limit: Quantities | None) -> Bound | None:
         return Bound(self.units.pack(limit), self.units.mask(limit)) if limit else None

@@ -99,11 +99,12 @@ class Recorder:
         )
         self.history.listeners.append(self._take_step)
         self._held: Iterator[Record] = log.records(self._start_idx + 1, log.last_idx, sources=False)
-        self._waiting, self._failed = WaitingSteps(), False
+        self._waiting, self._failed, self._comparing = WaitingSteps(), False, True
         if self._start_idx == log.last_idx:
             self._begin_appending()
 
     def _begin_appending(self) -> None:
+        self._comparing = False
         self._projector = Projector(self._writer.database, self.history)
         if self._job or self.log.head.unfinished_job:
             self._writer.mark(self._job or "", self._start_idx)
@@ -140,7 +141,7 @@ class Recorder:
         self._start(self._writer.rebuild(silent))
 
     def _take_step(self, records: list[Record], touched: Touched) -> None:
-        if records[0].idx <= self._found.last_idx:
+        if self._comparing:
             return self._compare(records)
         self._projector.project(records, touched)
         self._waiting.add(records)

@@ -58,12 +58,12 @@ _BETWEEN_SIDES = frozenset({SawAppState, SawUserCharged, SawUserCredited})
 def settle_held(importer: ImportState, held: SawNodeCharged | SawReleased, seen: SourceEvent) -> None:
     """Before `seen` is handled: keep waiting, let it complete the held side, or write that alone."""
     if seen.at_ns - held.at_ns < PATIENCE_NS:
-        if isinstance(seen, ExplainingEvent):
-            return
         if isinstance(held, SawNodeCharged):
             if (isinstance(seen, SawAllocated) and seen.key == held.key) or type(seen) in _BETWEEN_SIDES:
                 return
         elif isinstance(seen, SawNodeCredited) and seen.key == held.key:
+            return
+        if isinstance(seen, ExplainingEvent):
             return
     write_held(importer)
 

@@ -93,10 +93,10 @@ class ImportState:
 
     def write(self, seen: SourceEvent, event: Event) -> None:
         """Record an event as a step of its own."""
-        history, now_ns = self.history, self.state.now_ns
-        history.record(
-            max(now_ns, seen.at_ns), event, seen.origin or None, seen.text[:MAX_SOURCE_CHARS] or None
-        )
+        history, now_ns, at_ns, text = self.history, self.state.now_ns, seen.at_ns, seen.text
+        if len(text) > MAX_SOURCE_CHARS:
+            text = text[:MAX_SOURCE_CHARS]
+        history.record(max(now_ns, at_ns), event, seen.origin or None, text or None)
         history.end_step()
 
     def open_step(self, seen: SourceEvent, event: Event) -> None:

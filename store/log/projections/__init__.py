@@ -27,6 +27,7 @@ class Projector:
 
     def __init__(self, database: Database, history: History) -> None:
         self._database, self._history = database, history
+        self._tracker, self._totals = history.checker.tracker, history.checker.totals
         self._shapes = Shapes(database, history.state.units)
         self._facts = Facts(database, history.state, self._shapes)
         self._books = Books(database, history, self._shapes)
@@ -68,10 +69,6 @@ class Projector:
 
     def project(self, records: list[Record], touched: Touched) -> None:
         """A history's listener. It only fills buffers."""
-        step, self._projected_idx = records[0].idx, records[-1].idx
-        checker = self._history.checker
-        if changed := checker.changed:
-            self._violations.project(changed)
         sweeping = False
         for record in records:
             if type(event := record.event) in _SWEEPING:
@@ -80,15 +77,18 @@ class Projector:
                     self._restarts.append((record.idx, event.version))
             elif type(event) is Acknowledged:
                 self._acknowledgements.append((event.token, record.idx))
+        step, self._projected_idx = record.step, record.idx
+        if self._tracker.changed:
+            self._violations.project(self._tracker.changed)
         if touched.cause is None:
             return
         self._facts.project(step, touched)
-        if drifted := checker.drifted:
-            self._books.project_drift(step, drifted)
+        if self._totals.moved:
+            self._books.project_drift(step, self._totals.moved)
         if sweeping:
             self._books.project_coverage(step)
         # Otherwise a book stops being observed only when its owner ends.
-        if sweeping or touched.apps or touched.nodes or touched.queues:
+        if sweeping or (self._books.observed.open and (touched.apps or touched.nodes or touched.queues)):
             self._books.project_observed(step, touched.books)
 
     def take_statements(self, *, with_snapshot: bool = True) -> Statements:

@@ -21,9 +21,9 @@ class Books:
     def __init__(self, database: Database, history: History, shapes: Shapes) -> None:
         self._history, self._shapes = history, shapes
         self._drift = Spans(database, "drift_spans", _BOOK, "shape_id")
-        self._observed = Spans(database, "observed_spans", _BOOK)
+        self.observed = Spans(database, "observed_spans", _BOOK)
         self._uncovered = Spans(database, "uncovered_spans", "scope book")
-        self.tables = (self._drift, self._observed, self._uncovered)
+        self.tables = (self._drift, self.observed, self._uncovered)
 
     def project_drift(self, step: int, drifted: list[Book]) -> None:
         for book in drifted:
@@ -44,13 +44,13 @@ class Books:
         partitions = self._history.state.partitions
         for book in books:
             if book.observed:
-                self._observed.set(step, _key(book), [])
-            elif self._observed.open:
+                self.observed.set(step, _key(book), [])
+            elif self.observed.open:
                 current = (
                     partitions[book.partition].books.get(book.key) if book.partition in partitions else None
                 )
                 if current is None or not current.observed:
-                    self._observed.end(step, _key(book))
+                    self.observed.end(step, _key(book))
 
     def write(self, statements: Statements) -> None:
         for spans in self.tables:

@@ -78,6 +78,10 @@ class Facts:
                     self._listings.set(
                         step, (book.partition, book.name, key), [entry.app, self._shapes[entry.amount]]
                     )
+        if touched.apps or touched.charges or touched.queues or touched.nodes or touched.cluster_pods:
+            self._project_rarer(step, touched)
+
+    def _project_rarer(self, step: int, touched: Touched) -> None:
         for app in touched.apps:
             self._app(step, app)
         for charge in touched.charges:
@@ -116,7 +120,7 @@ class Facts:
                     app.queue,
                     shape_id,
                     spec.priority,
-                    int(spec.placeholder),
+                    1 if spec.placeholder else 0,
                     spec.namespace,
                     spec.pod,
                     asked_ns,
@@ -136,7 +140,7 @@ class Facts:
                     pod.node,
                     app.queue,
                     shape_id,
-                    int(spec.placeholder),
+                    1 if spec.placeholder else 0,
                     pod.releasing,
                     spec.namespace,
                     spec.pod,
@@ -164,8 +168,8 @@ class Facts:
                 app.user or None,
                 app.group or None,
                 app.state,
-                int(app.holds_slot),
-                int(app.counted),
+                1 if app.holds_slot else 0,
+                1 if app.counted else 0,
             ],
         )
 
