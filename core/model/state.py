@@ -29,7 +29,7 @@ RUNNING = frozenset({"Starting", "Running"})
 FINISHED = frozenset({"Completed", "Failed", "Rejected", "Expired"})
 GROUP_CACHE_NS = 300 * SECOND_NS  # how long YuniKorn remembers a user's groups
 
-_LEAST_BOOKS_BETWEEN_SWEEPS = 256
+_LEAST_BOOKS_BETWEEN_SWEEPS = 1024
 
 Books = tuple[Book, ...]
 Phase = Literal["pending", "replacing", "allocated"]

@@ -41,6 +41,8 @@ class Shapes(dict[Amount, int]):
         return None if quantities is None else self._number(quantities)
 
     def _number(self, quantities: Quantities) -> int:
+        if (known := self._ids.get(tuple(quantities.items()))) is not None:  # most are in order already
+            return known
         items = tuple(sorted((storable(name), amount) for name, amount in quantities.items()))
         if items not in self._ids:
             self._ids[items] = self._last_id = self._last_id + 1
