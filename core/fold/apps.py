@@ -18,7 +18,7 @@ def _find(ledger: Ledger, event: Event, app_id: str) -> App | None:
 def _admit(app: App, change: int) -> None:
     for path in levels(app.queue):
         if queue := app.partition.queues.get(path):
-            queue.admitted = admitted if (admitted := queue.admitted + change) > 0 else 0
+            queue.admitted = max(0, queue.admitted + change)
             if change > 0 and queue.spec.max_applications:
                 queue.admitted = min(queue.admitted, queue.spec.max_applications)
 

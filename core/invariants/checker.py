@@ -172,7 +172,7 @@ class Checker:
 
     def _check_apps(self, apps: list[App], idx: int) -> None:
         tracker, state, self._newly_grouped = self.tracker, self._state, None
-        for app in dict.fromkeys(apps):
+        for app in dict.fromkeys(apps) if len(apps) > 1 else apps:
             troubled = tracker.open or tracker.unsettled
             if troubled or app.state in applications.JUDGED_STATES:
                 name, draft = app.partition.name, applications.check_holdings(state, app)

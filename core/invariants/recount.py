@@ -66,7 +66,7 @@ class Recount:
         for charge in touched.charges:
             self._replace(charge, None if charge.gone else _charge_share(charge), moved)
         if moved != touched.books:  # in a healthy step they are the same books, and need one look
-            touched.books = [*dict.fromkeys(touched.books + moved)]
+            touched.books += moved
 
     def forget_partitions(self) -> None:
         self._subtrees.clear()

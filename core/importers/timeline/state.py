@@ -96,7 +96,9 @@ class ImportState:
         history, now_ns, at_ns, text = self.history, self.state.now_ns, seen.at_ns, seen.text
         if len(text) > MAX_SOURCE_CHARS:
             text = text[:MAX_SOURCE_CHARS]
-        history.record(max(now_ns, at_ns), event, seen.origin or None, text or None)
+        if at_ns < now_ns:  # noqa: PLR1730 (`max` is slow)
+            at_ns = now_ns
+        history.record(at_ns, event, seen.origin or None, text or None)
         history.end_step()
 
     def open_step(self, seen: SourceEvent, event: Event) -> None:
