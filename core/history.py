@@ -48,7 +48,7 @@ class History:
         """Check the open step, if there is one, and tell the listeners."""
         if step := self._step:
             self._step, checker, touched = [], self.checker, self.touched
-            if step[-1].event.kind == "request":
+            if touched.cause is None and step[-1].event.kind == "request":
                 checker.messages.check_unanswered(step[-1].event)
             checker.check(touched)
             for listener in self.listeners:

@@ -11,11 +11,12 @@ from hindcast.core.model.events.base import Event, Posting
 __all__ = ["HANDLERS", "Ledger", "Touched", "fold"]
 
 _MODULES_WITH_HANDLERS = (apps, kubernetes, nodes, observations, partitions, pods)
+_handler_of = HANDLERS.get  # an imported name's method would be bound anew at each call
 
 
 def fold(ledger: Ledger, event: Event) -> None:
     """Apply an event, whose index and time the state already has."""
-    handler = HANDLERS.get(type(event))
+    handler = _handler_of(type(event))
     if handler is None:
         return
     touched = ledger.touched

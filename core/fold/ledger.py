@@ -43,11 +43,11 @@ class Touched:
     def clear(self) -> None:
         self.cause, self.irregular, self.constrained = None, False, False
         self.pods, self.books, self.entries = [], [], []
-        if self.apps or self.nodes or self.queues or self.charges or self.timers or self.misfits:
-            self.apps, self.nodes, self.queues, self.charges = [], [], [], []
-            self.timers, self.misfits = [], []
-        if self.namespaces or self.cluster_pods:
-            self.namespaces, self.cluster_pods = [], []
+        if self.apps or self.timers:
+            self.apps, self.timers = [], []
+        if self.nodes or self.queues or self.charges or self.misfits or self.namespaces or self.cluster_pods:
+            self.nodes, self.queues, self.charges = [], [], []
+            self.misfits, self.namespaces, self.cluster_pods = [], [], []
 
 
 class Ledger:

@@ -49,6 +49,7 @@ _MODULES_WITH_HANDLERS = (
     usage_audit,
 )
 _ALWAYS_ADMITTED = frozenset({SawNodeAdded, *SawReply.__subclasses__()})
+_handler_of = HANDLERS.get
 
 
 class Timeline:
@@ -100,7 +101,7 @@ class Timeline:
         return feed
 
     def add(self, feed: SourceFeed, seen: SourceEvent) -> None:
-        importer, handler, at_ns = self._importer, HANDLERS.get(kind := type(seen)), seen.at_ns
+        importer, handler, at_ns = self._importer, _handler_of(kind := type(seen)), seen.at_ns
         importer.resolve(seen)
         if (handler is None or not feed.live or kind in _ALWAYS_ADMITTED) and not self._admit(feed, seen):
             return
