@@ -57,7 +57,7 @@ class Sidecar:
             if self._closed:
                 raise CancelledError
             self._pool = self._pool or start_pool(1, _set_up_sidecar)
-            future = self._pool.submit(_collecting, function, task)
+            future = self._pool.submit(function, task)
 
         def result() -> _Result:
             with self._translating():
@@ -93,14 +93,6 @@ def _set_up_sidecar(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but its parent ends it
     os.nice(_NICENESS)
     set_up_worker(parent_pid, gc_thresholds)
-
-
-def _collecting(function: Callable[[_Task], _Result], task: _Task) -> _Result:
-    """A state is full of cycles. Left to the collector's own pace, several would pile up."""
-    try:
-        return function(task)
-    finally:
-        gc.collect()
 
 
 @contextmanager

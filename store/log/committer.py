@@ -12,11 +12,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hindcast.core.errors import HindcastError
 from hindcast.store.execution.spare_core import Sidecar, has_spare_core
 from hindcast.store.log.batch import StepBatch
 from hindcast.store.log.database import Database
+from hindcast.store.log.database.statements import Statements
 from hindcast.store.log.format import Head, read_head
 from hindcast.store.log.writer import Writer
 
@@ -27,10 +29,11 @@ _SIDECAR_FAILURES = (HindcastError, MemoryError, OSError)
 class _Delegated(NamedTuple):
     connect: Callable[[], Database]
     head: Head
-    encoded: bytes
+    steps: StepBatch  # without its projections
+    projections: bytes  # encoded at once, because later steps change their rows
 
     def batch(self) -> StepBatch:
-        return msgspec.msgpack.decode(self.encoded, type=StepBatch)
+        return replace(self.steps, projections=msgspec.msgpack.decode(self.projections, type=Statements))
 
 
 class Committer:
@@ -65,7 +68,8 @@ class Committer:
             self._sidecar.start(_get_ready, None)
         else:
             self._database.check_present()
-            task = _Delegated(connect, head, msgspec.msgpack.encode(batch))
+            projections = msgspec.msgpack.encode(batch.projections)
+            task = _Delegated(connect, head, replace(batch, projections=Statements()), projections)
             self._under_way = task, self._sidecar.start(_commit_delegated, task)
 
     def wait(self) -> None:

@@ -5,6 +5,7 @@ again. Results are kept, so the second request finds what the first one started.
 in a process of their own: on a thread they would slow every move of the cursor, and `serve`'s scheduler.
 """
 
+import gc
 import threading
 import time
 import traceback
@@ -46,6 +47,14 @@ class Job(NamedTuple):
         with open_log(self.location) as log:
             log.end_at(self.last_idx)
             return self.function(log, *self.arguments)
+
+
+def _run_and_collect(job: Job) -> Any:
+    """A state is full of cycles. Left to the collector's own pace, several would pile up."""
+    try:
+        return job.run()
+    finally:
+        gc.collect()
 
 
 @dataclass
@@ -114,7 +123,7 @@ class JobQueue:
 
     def _run(self, job: Job) -> Any:
         try:
-            return self._sidecar.run(Job.run, job) if self._sidecar else job.run()
+            return self._sidecar.run(_run_and_collect, job) if self._sidecar else job.run()
         except HindcastError as error:
             return JobFailure(
                 str(error).removeprefix(f"{display(job.location)}: "), lasting=isinstance(error, InputError)
