@@ -11,6 +11,7 @@ figure lies outside the unchanged range.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from fractions import Fraction
 from statistics import NormalDist, median
 
 from msgspec.structs import replace
@@ -19,23 +20,17 @@ from hindcast.core.whatif.lifetimes import Name
 from hindcast.core.whatif.measures import FigureRange, Figures, Outcome, Run
 
 _FALSE_VERDICTS = 0.01
+_COUNTS = ("unplaced", "rejections", "preemptions", "asked_again")
 # Less of each is better. The other figures are neither good nor bad in themselves.
-JUDGED = (
-    "wait_mean_s",
-    "wait_median_s",
-    "wait_p95_s",
-    "wait_max_s",
-    "unplaced",
-    "rejections",
-    "preemptions",
-    "asked_again",
-)
+JUDGED = ("wait_mean_s", "wait_median_s", "wait_p95_s", "wait_max_s", *_COUNTS)
 
 
-def with_ranges(variants: Sequence[Sequence[Run]], recorded: Run | None) -> list[Run]:
+def with_ranges(
+    variants: Sequence[Sequence[Run]], loads: Sequence[Fraction], recorded: Run | None
+) -> list[Run]:
     """Each variant's first repeat, with the ranges of them all. The first variant is the unchanged one.
 
-    `recorded` is what another scheduler really did.
+    `loads` has each variant's share of the log's arrivals. `recorded` is what another scheduler really did.
     """
     runs = [run for repeats in variants for run in repeats]
     queues = sorted({(row.partition, row.queue) for run in runs for row in run.queues})
@@ -52,13 +47,16 @@ def with_ranges(variants: Sequence[Sequence[Run]], recorded: Run | None) -> list
     unchanged = samples(variants[0])
     real = samples([recorded]) if recorded else unchanged
     result = []
-    for repeats in variants:
+    for repeats, load in zip(variants, loads, strict=True):
         ranges = []
         for (queue, figure), new, old, fact in zip(subjects, samples(repeats), unchanged, real, strict=True):
             judged = repeats is not variants[0] and len(repeats) > 1 and figure in JUDGED
-            verdict = (
-                _verdict(new, old, max(0, min(old) - max(fact), min(fact) - max(old))) if judged else None
-            )
+            error = max(0, min(old) - max(fact), min(fact) - max(old))
+            verdict = _verdict(new, old, error) if judged else None
+            if figure in _COUNTS and verdict in ("better", "worse"):
+                per_load = [float(Fraction(value) / load) for value in new]
+                if _verdict(per_load, old, error) != verdict:  # it only grew or shrank with the load
+                    verdict = None
             partition, path = queue or (None, None)
             ranges.append(FigureRange(partition, path, figure, min(new), median(new), max(new), verdict))
         result.append(replace(repeats[0], ranges=ranges))

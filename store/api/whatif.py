@@ -83,12 +83,8 @@ def whatif(
             results.append(result)
             progress("Re-running", len(results), len(experiments))
     by_variant = [[run for run, _ in results[n :: len(variants)]] for n in range(len(variants))]
-    runs = [
-        replace(run, missing_queues=queues)
-        for run, queues in zip(
-            with_ranges(by_variant, work.run if work.imported else None), missing, strict=True
-        )
-    ]
+    ranged = with_ranges(by_variant, [each.load for each in variants], work.run if work.imported else None)
+    runs = [replace(run, missing_queues=queues) for run, queues in zip(ranged, missing, strict=True)]
     assumptions = [*_fate_of_missing_queues(runs), *sizes, *work.assumptions]
     forecast = Forecast(
         runs, work.run, results[0][1], work.imported, work.workload.start.idx, assumptions, repeats

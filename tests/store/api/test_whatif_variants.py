@@ -14,6 +14,7 @@ from hindcast.core.model.constraints import NODE_NAME, Constraints, Requirement
 from hindcast.core.model.events import requests as r
 from hindcast.core.whatif.measures import Figures, Run
 from hindcast.core.whatif.ranges import most_dissenting_pairs, with_ranges
+from hindcast.core.whatif.variants import with_load
 
 APP = r.AddApp("a", "root.default")
 PACKING = configure({"name": "default"}, nodesortpolicy={"type": "binpacking"})
@@ -93,14 +94,24 @@ def test_a_gap_must_be_wider_than_the_models_error(changed, real, verdict):
     def runs(*waits):
         return [Run("run", [], Figures(wait_max_s=wait), 0) for wait in waits]
 
-    _, judged = with_ranges([runs(10, 20), runs(*changed)], real and runs(real)[0])
+    _, judged = with_ranges([runs(10, 20), runs(*changed)], [1, 1], real and runs(real)[0])
     assert total(judged, "wait_max_s").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("load", "unplaced", "verdict"),
+    [("200%", 20, None), ("200%", 21, "worse"), ("50%", 5, None), ("50%", 4, "better"), ("50%", 8, None)],
+)
+def test_a_count_that_only_follows_the_load_gets_no_verdict(load, unplaced, verdict):
+    runs = [[Run("run", [], Figures(unplaced=count), 0)] * 2 for count in (10, unplaced)]
+    _, judged = with_ranges(runs, [1, with_load(load).load], None)
+    assert total(judged, "unplaced").verdict == verdict
 
 
 def test_with_enough_repeats_one_outlier_does_not_hide_a_difference():
     def verdict(before, after):
         runs = [[Run("run", [], Figures(wait_max_s=wait), 0) for wait in waits] for waits in (before, after)]
-        return total(with_ranges(runs, None)[1], "wait_max_s").verdict
+        return total(with_ranges(runs, [1, 1], None)[1], "wait_max_s").verdict
 
     assert verdict(range(100, 105), [*range(4), 999]) == "within noise"
     assert verdict(range(100, 110), [*range(9), 999]) == "better"
