@@ -11,7 +11,7 @@ from hindcast.core.model.events.base import Event, Posting
 __all__ = ["HANDLERS", "Ledger", "Touched", "fold"]
 
 _MODULES_WITH_HANDLERS = (apps, kubernetes, nodes, observations, partitions, pods)
-_handler_of = HANDLERS.get  # an imported name's method would be bound anew at each call
+_handler_of = HANDLERS.get  # bound once, since it is called for every event
 
 
 def fold(ledger: Ledger, event: Event) -> None:

@@ -49,7 +49,7 @@ _MODULES_WITH_HANDLERS = (
     usage_audit,
 )
 _ALWAYS_ADMITTED = frozenset({SawNodeAdded, *SawReply.__subclasses__()})
-_handler_of = HANDLERS.get
+_handler_of = HANDLERS.get  # bound once, since it is called for every source event
 
 
 class Timeline:

@@ -51,17 +51,13 @@ class Recount:
         moved: list[Book] = []
         for app in touched.apps:
             self._replace(app, self._app_share(app), moved)
-        previous, shares = None, self._shares
+        previous = None
         for pod in touched.pods:
             if pod is not previous:
                 share = None if pod.gone else self._pod_share(pod)
                 if pod.spec.placeholder or pod in self._placeholders:
                     self._count_placeholder(pod, share is not None and pod.spec.placeholder, moved)
-                if old := shares.pop(pod, None):
-                    _add(old, -1, moved)
-                if share:
-                    shares[pod] = share
-                    _add(share, 1, moved)
+                self._replace(pod, share, moved)
                 previous = pod
         for charge in touched.charges:
             self._replace(charge, None if charge.gone else _charge_share(charge), moved)

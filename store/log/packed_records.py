@@ -14,7 +14,6 @@ from hindcast.core.errors import InputError
 from hindcast.core.model.events import AnyEvent, Record, encode_event, encode_events, type_of
 from hindcast.store.log.database.text import storable, storable_texts
 
-_STORABLE_NS = range(-(2**63), 2**63)
 _KIND_OF_TYPE = {event.__struct_config__.tag: event.kind for event in get_args(AnyEvent)}
 
 
@@ -43,13 +42,17 @@ _decode_headings = msgspec.json.Decoder(_Heading).decode_lines
 def pack(records: list[Record]) -> bytes:
     """They must be consecutive."""
     times_ns = [record.at_ns for record in records]
-    if min(times_ns) not in _STORABLE_NS or max(times_ns) not in _STORABLE_NS:
-        culprit = next(record for record in records if record.at_ns not in _STORABLE_NS)
+    if not (_fits_64_bits(min(times_ns)) and _fits_64_bits(max(times_ns))):
+        culprit = next(record for record in records if not _fits_64_bits(record.at_ns))
         raise _unstorable(culprit, "is at a time outside the years 1678 to 2262")
     try:
         return _encode(records, times_ns)
     except UnicodeEncodeError:
         return _encode(list(map(_in_valid_unicode, records)), times_ns)
+
+
+def _fits_64_bits(at_ns: int) -> bool:
+    return -(2**63) <= at_ns < 2**63
 
 
 def _encode(records: list[Record], times_ns: list[int]) -> bytes:

@@ -1,7 +1,7 @@
 """Source events laid out for another process: a table for each kind, with a column for each field.
 
-Columns pickle in half the time that objects do. Equal names become one string, which the receiver
-then allocates, hashes and frees only once.
+In a column, equal names are quickly made one string, which the receiver then allocates, hashes and
+frees only once.
 """
 
 from collections import defaultdict
