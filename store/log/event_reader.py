@@ -7,7 +7,8 @@ to fold them gets a `PrunedError` if the range begins too early, and never a ran
 
 import operator
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from itertools import chain, groupby
 from operator import attrgetter
@@ -30,7 +31,7 @@ from hindcast.store.log.format import (
 )
 from hindcast.store.log.positions import At, index_or_time, latest_ns
 
-_PAGE_EVENTS = 2000
+_EVENTS_A_QUERY = 2000
 
 
 class EventReader:
@@ -147,12 +148,10 @@ class EventReader:
         self, first: int, last: int, stage: str = "", progress: Progress = silent
     ) -> Iterator[list[Row]]:
         """The rows of some whole steps, each step only after it has matched its hash."""
-        return chain.from_iterable(self._verified_pages(first, last, stage, progress))
-
-    def _verified_pages(
-        self, first: int, last: int, stage: str, progress: Progress
-    ) -> Iterator[list[list[Row]]]:
         pages = self._pages(SELECTED, first, last, stage, progress)
+        return chain.from_iterable(self._verified_pages(pages, first, last))
+
+    def _verified_pages(self, pages: Iterable[list[Row]], first: int, last: int) -> Iterator[list[list[Row]]]:
         yield from checked_steps(self.database, pages, self.hash_at(first - 1))
         if last == self.last_idx and self.hash_at(last) != self.head.hash:
             raise self.database.damaged(f"its last step, at event {last}, is not the one that was written")
@@ -195,7 +194,7 @@ class EventReader:
         )
         last, left = self._clip(last), self.last_idx if limit is None else limit
         while first <= last and left > 0:
-            size = min(left, _PAGE_EVENTS)
+            size = min(left, _EVENTS_A_QUERY)
             page = self.database.rows(sql, first, last, *given.values(), *map(storable, types), size)
             yield from (event_row(self.database, row) for row in page)
             if len(page) < size:
@@ -226,20 +225,31 @@ class EventReader:
         return self.database.damaged(f"event {idx} is missing")
 
     def _pages(
-        self, columns: str, first: int, last: int | None, stage: str = "", progress: Progress = silent
-    ) -> Iterator[list[Any]]:
+        self,
+        columns: str,
+        first: int,
+        last: int | None,
+        stage: str = "",
+        progress: Progress = silent,
+        *,
+        without_pause: bool = False,
+    ) -> Generator[list[Any], None, None]:
+        """For a caller that reads `without_pause` and then closes this, one query serves several pages."""
         first, last = max(first, 1), self._clip(last)
         if first < self.first_idx and first <= last:
             raise self.pruned(f"this needs the whole history from event {first} on, which")
         sql = f"select {columns} from event_log where idx between ? and ? order by idx"
-        size = self.database.page_events
+        size = _EVENTS_A_QUERY if without_pause else self.database.page_events
         for start in range(first, last + 1, size):
-            end = min(start + size - 1, last)
-            page = self.database.rows(sql, start, end)
-            if len(page) != end - start + 1:
-                missing = set(range(start, end + 1)) - {row[0] for row in page}
-                raise self._missing(min(missing, default=start))
-            yield page
+            end, expected = min(start + size - 1, last), start
+            with closing(self.database.pages(sql, start, end)) as pages:
+                for page in pages if without_pause else list(pages):
+                    if page[-1][0] != expected + len(page) - 1:
+                        raise self._missing(next(n for n, row in enumerate(page, expected) if row[0] != n))
+                    expected += len(page)
+                    yield page
+            if expected <= end:
+                raise self._missing(expected)
             progress(stage, end - first + 1, last - first + 1)
 
     def _decode(self, idx: int, body: str | bytes) -> Event:

@@ -4,6 +4,7 @@ import copy
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import reduce
 from itertools import chain
 from operator import iadd, itemgetter
@@ -18,7 +19,7 @@ from hindcast.core.invariants.violations import Violation
 from hindcast.core.model.events import Event, Record, decode_event
 from hindcast.store.execution.progress import Progress, silent
 from hindcast.store.log import snapshots
-from hindcast.store.log.chain import COLUMNS
+from hindcast.store.log.chain import COLUMNS, SELECTED
 from hindcast.store.log.database import Database, connect
 from hindcast.store.log.database.base import Row
 from hindcast.store.log.database.text import storable
@@ -145,9 +146,10 @@ class Log(EventReader):
 
     def fold_verified(self, history: History, last: int, progress: Progress = silent) -> History:
         """`fold`, for a history without listeners, with each step checked against the hash chain first."""
-        verified = self._verified_pages(history.state.idx + 1, last, "Replaying", progress)
-        pages = (reduce(iadd, steps, list[Row]()) for steps in verified)
-        history.skim(chain.from_iterable(self._decode_page(page, _STORED_BODY) for page in pages))
+        first = history.state.idx + 1
+        with closing(self._pages(SELECTED, first, last, "Replaying", progress, without_pause=True)) as stored:
+            pages = (reduce(iadd, steps, list[Row]()) for steps in self._verified_pages(stored, first, last))
+            history.skim(chain.from_iterable(self._decode_page(page, _STORED_BODY) for page in pages))
         return history
 
     def _decode_page(

@@ -1,7 +1,7 @@
 """What the store asks of a database. Statements mark their parameters with `?`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -48,11 +48,16 @@ class Database(ABC):
     dialect: ClassVar[Dialect]
     begin: str
     begin_unchanging: str
-    page_events: ClassVar[int]  # how many to read with one query
+    page_events: ClassVar[int]  # how many to read at a time
     raw_body: ClassVar[str]  # the cheapest way to select an event's body for the decoder
 
     @abstractmethod
     def rows(self, sql: str, *parameters: object) -> list[Any]: ...
+
+    def pages(self, sql: str, *parameters: object) -> Generator[list[Any], None, None]:
+        """`rows`, a page at a time. A new writer may have to wait until they are all read, or this is closed."""
+        if rows := self.rows(sql, *parameters):
+            yield rows
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[Any]:

@@ -7,8 +7,8 @@ rollback mode: one self-contained file, which can be read on a read-only disk.
 import os
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial, reduce
 from itertools import islice
 from operator import iadd
@@ -164,6 +164,10 @@ class Sqlite(Database):
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self._translating():
             return self._connection.execute(sql, parameters).fetchall()
+
+    def pages(self, sql: str, *parameters: object) -> Generator[list[Any], None, None]:
+        with self._translating(), closing(self._connection.execute(sql, parameters)) as cursor:
+            yield from iter(partial(cursor.fetchmany, self.page_events), [])
 
     def stream(self, sql: str) -> Iterator[Any]:
         with self._translating():

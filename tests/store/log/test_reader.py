@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,10 +12,12 @@ from hindcast.core.model.events import Record
 from hindcast.core.model.events.decisions import NodeAdded
 from hindcast.store.api.copy import copy
 from hindcast.store.api.rebuild import rebuild
+from hindcast.store.api.replay import replay
 from hindcast.store.api.sql import sql
 from hindcast.store.api.verify import verify
 from hindcast.store.log import event_reader, snapshots
 from hindcast.store.log.chain import COLUMNS, chain
+from hindcast.store.log.database.sqlite import Sqlite
 from hindcast.store.log.format import GENESIS_HASH
 from hindcast.store.log.packed_records import pack, unchained_rows
 from hindcast.store.log.reader import open_log
@@ -21,8 +25,14 @@ from hindcast.store.log.writer import take_over
 
 
 @pytest.fixture
-def log(location, monkeypatch):
-    monkeypatch.setattr(event_reader, "_PAGE_EVENTS", 3)  # so that steps span pages
+def small_pages(monkeypatch):
+    """So that steps span pages and queries."""
+    monkeypatch.setattr(event_reader, "_EVENTS_A_QUERY", 5)
+    monkeypatch.setattr(Sqlite, "page_events", 2)
+
+
+@pytest.fixture
+def log(location, small_pages):
     with open_log(write(location)) as opened:
         yield opened
 
@@ -113,9 +123,39 @@ DAMAGE = {
 def test_damage_is_named_and_never_copied_or_rebuilt(new_location, statement, cause):
     tamper(location := write(new_location()), statement)
 
-    for job in (verify, rebuild, lambda log: copy(log, new_location())):
+    for job in (verify, replay, rebuild, lambda log: copy(log, new_location())):
         with pytest.raises(LogError, match=f"damaged.*{cause}"):
             job(location)
+
+
+@pytest.mark.parametrize("idx", range(1, 11))
+def test_a_missing_event_is_named_wherever_it_falls_in_a_page(location, small_pages, idx):
+    tamper(write(location), f"delete from event_log where idx = {idx}")
+
+    with pytest.raises(LogError, match=f"event {idx} is missing"):
+        replay(location)
+
+
+def lock_at_once(path):
+    with closing(sqlite3.connect(path, timeout=0)) as other:
+        other.execute("begin exclusive")
+
+
+def test_a_reader_that_pauses_holds_no_lock(tmp_path, small_pages):
+    with open_log(path := write(tmp_path / "log.db")) as log:
+        for idx, record in enumerate(log.records(), 1):
+            lock_at_once(path)
+            assert record.idx == idx
+        assert replay(log, progress=lambda *_: lock_at_once(path)).events == 11
+
+
+def test_a_replay_that_fails_in_the_middle_of_a_query_holds_no_lock(tmp_path, small_pages):
+    tamper(path := write(tmp_path / "log.db"), "update event_log set source = 'another line' where idx = 6")
+
+    with open_log(path) as log, pytest.raises(LogError) as failure:  # which keeps every frame alive
+        replay(log)
+    lock_at_once(path)
+    assert "step at event 5" in str(failure.value)
 
 
 def test_an_event_added_outside_the_chain_is_found(location):
