@@ -5,6 +5,7 @@ counts only if the first half, folded from nothing, arrives at that very state. 
 """
 
 import warnings
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from hindcast.core.history import History
 from hindcast.core.invariants.violations import Violation
 from hindcast.core.snapshot import digest
 from hindcast.store.execution.progress import Progress, silent
-from hindcast.store.execution.spare_core import has_spare_core, on_spare_core
+from hindcast.store.execution.spare_core import has_spare_core, stream_from_spare_core
 from hindcast.store.forensics.details import coverage_of
 from hindcast.store.log import snapshots
 from hindcast.store.log.location import Location
@@ -65,19 +66,20 @@ def _verdict(history: History) -> _Verdict:
 
 
 def _in_halves(log: Log, middle: int, last: int, progress: Progress) -> _Verdict:
-    with on_spare_core(_second_half, (log.location, middle, last)) as second_half:
+    # Both halves are as urgent, so neither gives way.
+    with stream_from_spare_core(_second_half, (log.location, middle, last), niceness=0) as second_half:
         history = log.base_history()
         # Only the order of the resource types is borrowed, so that equal amounts are equal numbers.
         history.state.units.pack(dict.fromkeys(snapshots.resource_types(log.database, middle), 0))
         log.fold_verified(history, middle, progress)
-        reached, result = digest(history.snapshot()), second_half()
+        reached, result = digest(history.snapshot()), next(second_half, None)
     if result is not None and result[0] == reached:
         return result[1]
     return _verdict(log.fold_verified(history, last, progress))
 
 
-def _second_half(task: tuple[Location, int, int]) -> tuple[bytes, _Verdict]:
+def _second_half(task: tuple[Location, int, int]) -> Iterator[tuple[bytes, _Verdict]]:
     location, middle, last = task
     with warnings.catch_warnings(action="ignore", category=LogWarning), open_log(location) as log:
         history = log.history_at(middle)
-        return digest(history.snapshot()), _verdict(log.fold_verified(history, last))
+        yield digest(history.snapshot()), _verdict(log.fold_verified(history, last))

@@ -1,4 +1,4 @@
-"""Work that one process does beside the main one: a task, task after task, or a stream of results."""
+"""Work that one process does beside the main one: task after task, or a stream of results."""
 
 import gc
 import multiprocessing
@@ -13,32 +13,13 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
-from hindcast.core.errors import HindcastError, InputError
+from hindcast.core.errors import HindcastError
 from hindcast.store.execution.workers import set_up_worker, start_pool
 
 _NICENESS = 5  # where cores are short, the main process comes first
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
-
-
-@contextmanager
-def on_spare_core(
-    function: Callable[[_Task], _Result], task: _Task
-) -> Iterator[Callable[[], _Result | None]]:
-    """Start a task beside this process. What is yielded waits for its result, or None if it was killed."""
-    pool = start_pool(1)
-    future = pool.submit(function, task)
-
-    def result() -> _Result | None:
-        with suppress(BrokenProcessPool):
-            return cast(_Result, future.result())
-        return None
-
-    try:
-        yield result
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 class Sidecar:
@@ -89,15 +70,15 @@ class Sidecar:
         self.rest()
 
 
-def _set_up_sidecar(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
+def _set_up_sidecar(parent_pid: int, gc_thresholds: tuple[int, int, int], niceness: int = _NICENESS) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but its parent ends it
-    os.nice(_NICENESS)
+    os.nice(niceness)
     set_up_worker(parent_pid, gc_thresholds)
 
 
 @contextmanager
 def stream_from_spare_core(
-    function: Callable[[_Task], Iterator[_Result]], task: _Task
+    function: Callable[[_Task], Iterator[_Result]], task: _Task, *, niceness: int = _NICENESS
 ) -> Iterator[Iterator[_Result]]:
     """Run a generator beside this process, a little ahead. If it fails or is killed, the items end early."""
     from loky.backend import get_context
@@ -110,7 +91,7 @@ def stream_from_spare_core(
         with suppress(OSError):  # the usual 64 KiB makes the two processes wait for each other
             fcntl.fcntl(sending.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
     process = context.Process(
-        target=_send_all, args=(sending, function, task, os.getpid(), gc.get_threshold())
+        target=_send_all, args=(sending, function, task, os.getpid(), gc.get_threshold(), niceness)
     )
     process.start()
     sending.close()
@@ -134,9 +115,10 @@ def _send_all(
     task: _Task,
     parent_pid: int,
     gc_thresholds: tuple[int, int, int],
+    niceness: int,
 ) -> None:
-    _set_up_sidecar(parent_pid, gc_thresholds)
-    with suppress(InputError, OSError):  # the parent meets the same error, or has gone
+    _set_up_sidecar(parent_pid, gc_thresholds, niceness)
+    with suppress(HindcastError, MemoryError, OSError):  # the parent meets the same error, or has gone
         for item in function(task):
             pipe.send_bytes(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
 

@@ -7,8 +7,7 @@ result depends on where it was computed, and one whose worker died can simply be
 import gc
 import hashlib
 import os
-import threading
-import time
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
@@ -85,14 +84,17 @@ def set_up_worker(parent_pid: int, gc_thresholds: tuple[int, int, int]) -> None:
 
 
 def _end_with(parent_pid: int) -> None:
-    """A parent that is killed cannot shut its pool down, and the workers would wait for it for ever."""
+    """A parent that is killed cannot shut its pool down, and the workers would wait for it for ever.
 
-    def watch() -> None:
-        while os.getppid() == parent_pid:
-            time.sleep(0.5)
-        os._exit(1)
+    A timer watches for that, because a second thread would slow every lock, and SQLite takes some for each value.
+    """
 
-    threading.Thread(target=watch, daemon=True).start()
+    def end_if_orphaned(*_: object) -> None:
+        if os.getppid() != parent_pid:
+            os._exit(1)
+
+    signal.signal(signal.SIGALRM, end_if_orphaned)
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
 
 
 @contextmanager

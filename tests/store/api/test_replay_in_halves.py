@@ -53,6 +53,15 @@ def test_damaged_snapshots_change_no_result(log, monkeypatch):
     assert replay_in_halves(log, monkeypatch)[0] == whole
 
 
+def test_damage_in_the_second_half_is_named_once(log, monkeypatch, capfd):
+    with closing(sqlite3.connect(log)) as database, database:
+        (idx,) = database.execute("select last_idx - 2 from log_head").fetchone()
+        database.execute("delete from event_log where idx = ?", (idx,))
+    with pytest.raises(hindcast.LogError, match=f"event {idx} is missing"):
+        replay_in_halves(log, monkeypatch)
+    assert capfd.readouterr().err == ""
+
+
 def test_a_snapshot_that_lies_is_not_believed(log, monkeypatch):
     whole = hindcast.replay(log)
     with closing(sqlite3.connect(log)) as database, database:
