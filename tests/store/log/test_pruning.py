@@ -203,7 +203,7 @@ def test_a_long_pruned_log_is_replayed_in_halves(race, monkeypatch, tmp_path):
     hindcast.rebuild(log := shutil.copy(race[1], tmp_path / "log.db"))
     with open_log(log) as opened:
         middle = opened.snapshot_before(opened.last_idx - 20)
-        start, verdict = replaying._second_half((log, middle, opened.last_idx))
+        [(start, verdict)] = replaying._second_half((log, middle, opened.last_idx))
         assert start == replaying.digest(opened.fold(opened.base_history(), middle).snapshot())
     assert [v.id for v in verdict.established] == [v.id for v in hindcast.replay(race[1]).violations]
 
