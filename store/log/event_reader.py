@@ -7,12 +7,12 @@ to fold them gets a `PrunedError` if the range begins too early, and never a ran
 
 import operator
 from bisect import bisect_right
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import chain, groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -32,6 +32,8 @@ from hindcast.store.log.format import (
 from hindcast.store.log.positions import At, index_or_time, latest_ns
 
 _EVENTS_A_QUERY = 2000
+
+_Result = TypeVar("_Result")
 
 
 class EventReader:
@@ -68,6 +70,16 @@ class EventReader:
     def end_at(self, idx: int) -> None:
         """Seem to end with this step, until the next refresh."""
         self.head = self.head._replace(last_idx=idx, hash=self.hash_at(idx))
+
+    def despite_pruning(self, read: Callable[[], _Result]) -> _Result:
+        """Read again whenever a writer pruned what was being read, since the new beginning may serve as well."""
+        while True:
+            first_idx = self.first_idx
+            try:
+                return read()
+            except PrunedError:
+                if self.first_idx == first_idx:
+                    raise
 
     # Positions
 

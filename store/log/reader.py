@@ -120,7 +120,9 @@ class Log(EventReader):
 
     def history_at(self, at: At | None = None) -> History:
         """The state and the checker after a step, from the latest snapshot before it and the tail."""
-        last = self.resolve(at)
+        return self.despite_pruning(lambda: self._history_at(self.resolve(at)))
+
+    def _history_at(self, last: int) -> History:
         history = snapshots.load(self.database, last)
         if history and self.first_idx > 1:  # it may remember violations that were pruned since
             history.checker.tracker.keep_only(

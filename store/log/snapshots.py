@@ -46,8 +46,8 @@ def compressed(pieces: Iterable[snapshot.Piece]) -> bytes:
 
 
 def read(database: Database, idx: int) -> bytearray | None:
-    """The snapshot that was saved after this event, unless it is damaged."""
-    stored = memoryview(database.scalar("select data from snapshots where idx = ?", idx))
+    """The snapshot that was saved after this event, unless it is damaged or has just been pruned."""
+    stored = memoryview(database.scalar("select data from snapshots where idx = ?", idx) or b"")
     data, decompressor = bytearray(), zlib.decompressobj()
     try:
         for start in range(0, len(stored), _PIECE_BYTES):  # in one call, the result would be held twice

@@ -1,14 +1,14 @@
 """Our own events as lines of JSON, for followers."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from hindcast.core.errors import InputError, PrunedError
+from hindcast.core.errors import InputError
 from hindcast.core.model.events import Record, subjects, type_of
 from hindcast.core.text.times import iso_time_ns
 from hindcast.store.log.location import Location
+from hindcast.store.log.reader import Log
 from hindcast.store.service.shared_reader import SharedReader
 
 BATCH_EVENTS = 1000
@@ -62,24 +62,20 @@ class EventLines(SharedReader):
 
     def lines(self, first: int) -> LineBatch:
         """0 is wherever the log begins, which pruning may move even while it is being read."""
-        while not first:
-            with suppress(PrunedError):
-                return self._lines(None)
-        return self._lines(first)
-
-    def _lines(self, wanted: int | None) -> LineBatch:
         with self.reading() as log:
-            first = wanted or log.first_idx
-            last = min(log.last_idx, first + BATCH_EVENTS - 1)
-            unread = self._recent_idx + len(self._recent)
-            if not self._recent_idx <= first <= unread:
-                lines = [encode(event_row(record)) for record in log.records(first, last)]
-                if last == log.last_idx:
-                    self._recent, self._recent_idx = lines[:], first
-                return LineBatch(lines, first + len(lines))
-            self._recent += [encode(event_row(record)) for record in log.records(unread, last)]
-            lines = self._recent[first - self._recent_idx :][:BATCH_EVENTS]
-            if (surplus := len(self._recent) - _KEPT_EVENTS) > 0:
-                del self._recent[:surplus]
-                self._recent_idx += surplus
+            return log.despite_pruning(lambda: self._lines(log, first or log.first_idx))
+
+    def _lines(self, log: Log, first: int) -> LineBatch:
+        last = min(log.last_idx, first + BATCH_EVENTS - 1)
+        unread = self._recent_idx + len(self._recent)
+        if not self._recent_idx <= first <= unread:
+            lines = [encode(event_row(record)) for record in log.records(first, last)]
+            if last == log.last_idx:
+                self._recent, self._recent_idx = lines[:], first
             return LineBatch(lines, first + len(lines))
+        self._recent += [encode(event_row(record)) for record in log.records(unread, last)]
+        lines = self._recent[first - self._recent_idx :][:BATCH_EVENTS]
+        if (surplus := len(self._recent) - _KEPT_EVENTS) > 0:
+            del self._recent[:surplus]
+            self._recent_idx += surplus
+        return LineBatch(lines, first + len(lines))

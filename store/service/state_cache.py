@@ -66,13 +66,16 @@ class StateCache(SharedReader):
     def at(self, at: At | None) -> Iterator[tuple[CachedState, Log]]:
         """Both are the caller's alone until it leaves."""
         with self.reading() as log:
-            if log.first_idx != self._first_idx:  # pruned: the events to go on with may be gone
-                self._first_idx = log.first_idx
-                self.forget()
-            idx = log.resolve(at)
-            cached = self._kept.get(is_present := idx == log.last_idx)
-            if cached is None or not 0 <= idx - cached.state.idx <= _FURTHEST_FOLD:
-                cached = self._kept[is_present] = CachedState(log.history_at(idx))
-            elif cached.state.idx < idx:
-                log.fold(cached.history, idx)
-            yield cached, log
+            yield log.despite_pruning(lambda: self._state_at(log, at)), log
+
+    def _state_at(self, log: Log, at: At | None) -> CachedState:
+        if log.first_idx != self._first_idx:  # pruned: the events to go on with may be gone
+            self._first_idx = log.first_idx
+            self.forget()
+        idx = log.resolve(at)
+        cached = self._kept.get(is_present := idx == log.last_idx)
+        if cached is None or not 0 <= idx - cached.state.idx <= _FURTHEST_FOLD:
+            cached = self._kept[is_present] = CachedState(log.history_at(idx))
+        elif cached.state.idx < idx:
+            log.fold(cached.history, idx)
+        return cached

@@ -70,11 +70,13 @@ class YuniKornEvents(SharedReader):
 
     def batch(self, start: int, count: int, at: At | None = None) -> RecordBatch:
         with self.reading() as log:
-            idx = self._catch_up(log, at)
-            total = self._total_at(log, idx)
-            lowest = self._totals[0]
-            records = self._between(log, start, min(start + count, total)) if start >= lowest else []
-            return RecordBatch(self._instance, lowest, total, records)
+            return log.despite_pruning(lambda: self._batch(log, start, count, at))
+
+    def _batch(self, log: Log, start: int, count: int, at: At | None) -> RecordBatch:
+        total = self._total_at(log, self._catch_up(log, at))
+        lowest = self._totals[0]
+        records = self._between(log, start, min(start + count, total)) if start >= lowest else []
+        return RecordBatch(self._instance, lowest, total, records)
 
     def lines(self, start: int, at: At | None = None) -> LineBatch:
         batch = self.batch(start, BATCH_EVENTS, at)
@@ -85,7 +87,7 @@ class YuniKornEvents(SharedReader):
     def minutes(self, at: At | None) -> list[MinuteCounts]:
         """One for each whole minute of the last day, oldest first."""
         with self.reading() as log:
-            idx = self._catch_up(log, at)
+            idx = log.despite_pruning(lambda: self._catch_up(log, at))
             times_ns, applications, containers = self._minutes
             if not (idx and times_ns):
                 return []
