@@ -66,7 +66,7 @@ def _verdict(history: History) -> _Verdict:
 
 
 def _in_halves(log: Log, middle: int, last: int, progress: Progress) -> _Verdict:
-    # Both halves are as urgent, so neither gives way.
+    # The result waits for both halves, so they run at the same priority.
     with stream_from_spare_core(_second_half, (log.location, middle, last), niceness=0) as second_half:
         history = log.base_history()
         # Only the order of the resource types is borrowed, so that equal amounts are equal numbers.
